@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterable
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 
 from service.protocol import WEIGHTS_FILE, Best, Checkpoint, Event, Saved, Train
@@ -13,6 +14,7 @@ from service.training.checkpoint_format import (
     STATE_FILE,
     DamagedCheckpoint,
     Manifest,
+    Values,
     Variables,
     load_variables,
     load_weights,
@@ -22,12 +24,12 @@ from service.training.checkpoint_format import (
 from service.training.health import Diverged
 from service.training.link import Link
 from service.training.progress import Progress
-from service.training.saver import Saver, copy_of
+from service.training.saver import HostCopy, Saver
 from service.training.setting import Setting
 
 logger = logging.getLogger(__name__)
 
-NOTICEABLE_SECONDS = 0.1
+NOTICEABLE_SECONDS = 0.05
 
 
 def surplus(steps: Iterable[int], policy: Checkpointing, progress: Progress) -> list[int]:
@@ -46,10 +48,10 @@ class Checkpoints:
         self._folder, self._assembly, self._state, self._link = order.folder, assembly, state, link
         self._kept = {checkpoint.step: checkpoint for checkpoint in order.checkpoints}
         self._saves, self._setting = 0, Setting.of(assembly)
-        self.saver = Saver()
+        self._saver = Saver(assembly.tensors, state)
         # A constant such as an attention mask may hold an infinity by design.
         statistics = {each.name: each.tensor for each in assembly.weights if each.role == "state"}
-        self._changing = statistics.keys() - copy_of(statistics).non_finite
+        self._changing = statistics.keys() - HostCopy(statistics).renew()
         self._changing |= {weight.name for weight in assembly.weights if weight.differentiated}
 
     def __contains__(self, step: int) -> bool:
@@ -58,35 +60,46 @@ class Checkpoints:
     def save(self, progress: Progress, metrics: dict[str, float]) -> None:
         """Returns once the state is copied. Raises `Diverged` if that is not finite."""
         began = time.monotonic()
-        self.saver.wait()
-        weights, state = copy_of(self._assembly.tensors), copy_of(self._state)
-        if state.non_finite or weights.non_finite & self._changing:
+        bad_weights, bad_state = self._saver.copy()
+        if bad_state or bad_weights & self._changing:
             raise Diverged("an update overflowed the weights or the optimizer's state")
         # After a rollback the same step is saved again, while its first folder may still exist.
         self._saves += 1
         folder, progress = self._folder / f"step-{progress.step}.{self._saves}", deepcopy(progress)
-        size = sum(array.nbytes for copy in (weights, state) for array in copy.values.values())
+        size = self._saver.size
         checkpoint = Checkpoint(step=progress.step, folder=folder, size=size, metrics=metrics)
         self._kept[progress.step] = checkpoint
         pruned = surplus(self._kept, self._assembly.spec.checkpoint, progress)
         for step in pruned:
             del self._kept[step]
 
-        def write() -> None:
-            size = write_checkpoint(folder, weights.values, state.values, progress, self._setting)
+        def write(weights: Values, state: Values) -> None:
+            size = write_checkpoint(folder, weights, state, progress, self._setting)
             written = checkpoint.model_copy(update={"size": size})
             self._link.send(Saved(checkpoint=written, best=progress.best, pruned=pruned))
 
-        self.saver.start(write, size)
+        self._saver.start(write)
         if (seconds := time.monotonic() - began) >= NOTICEABLE_SECONDS:
             logger.info(f"Checkpoint {progress.step} held up training for {seconds:.2f} s")
 
+    def check(self) -> None:
+        """Raises what a write has failed with."""
+        self._saver.check()
+
+    def wait(self) -> None:
+        """Until the latest is written and reported."""
+        self._saver.wait()
+
+    def close(self) -> None:
+        """No save follows."""
+        self._saver.close()
+
     def save_start(self, progress: Progress) -> None:
         """For a rollback that has no checkpoint to go to."""
-        weights, state = copy_of(self._assembly.tensors), copy_of(self._state)
-        write_checkpoint(
-            self._folder / "start", weights.values, state.values, progress, self._setting
-        )
+        folder, setting = self._folder / "start", self._setting
+        self._saver.copy()
+        self._saver.start(partial(write_checkpoint, folder, progress=progress, setting=setting))
+        self._saver.wait()
 
     def restore_start(self) -> Progress:
         self._kept.clear()

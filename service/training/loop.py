@@ -53,7 +53,7 @@ class Loop:
         try:
             return self._train()
         finally:
-            self.checkpoints.saver.wait()
+            self.checkpoints.close()
 
     def _train(self) -> bool:
         while not self._is_finished:
@@ -66,7 +66,7 @@ class Loop:
                     self._link.wait_for_permit()
                     continue
                 self._close_block(self._run_block())
-                self.checkpoints.saver.check()
+                self.checkpoints.check()
             except Diverged as divergence:
                 self._roll_back(divergence)
         return True
@@ -200,7 +200,7 @@ class Loop:
     def _roll_back(self, divergence: Diverged) -> None:
         """Raises `Diverged`, with the evidence, when no rollback is left."""
         self._bad_steps.flush()
-        self.checkpoints.saver.wait()
+        self.checkpoints.wait()
         guard, step = self._spec.guard, self.progress.step
         verdict = f"Training diverged at step {step}: {divergence}."
         if len(self._rollbacks) >= guard.rollbacks:

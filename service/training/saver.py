@@ -3,11 +3,8 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, NamedTuple
 
 import numpy as np
-import tensorflow as tf
-from numpy.typing import NDArray
 
 from service.devices.cpu import usable_cores
 from service.training.checkpoint_format import Values, Variables
@@ -17,44 +14,55 @@ FEWEST_BYTES_BEHIND = 16 * 2**20
 MOST_COPIERS = 8
 
 
-class Copy(NamedTuple):
-    values: Values
-    non_finite: set[str]
+class HostCopy:
+    """Keeps its arrays from one copy to the next, as fresh pages take ten times as long to fill."""
 
+    def __init__(self, variables: Variables) -> None:
+        self._variables = variables
+        self.values: Values = {}
+        self.size = sum(math.prod(each.shape) * each.dtype.size for each in variables.values())
 
-def copy_of(variables: Variables) -> Copy:
-    """In the host's memory. A large one is made on several cores, as fresh pages are slow."""
-    size = sum(math.prod(each.shape) * each.dtype.size for each in variables.values())
-    with ThreadPoolExecutor(min(usable_cores(), MOST_COPIERS)) as pool:
-        each = map if size < FEWEST_BYTES_BEHIND else pool.map
-        copies = dict(zip(variables, each(_checked_copy, variables.values()), strict=True))
-    values = {name: array for name, (array, _) in copies.items()}
-    return Copy(values, {name for name, (_, is_finite) in copies.items() if not is_finite})
+    def renew(self) -> set[str]:
+        """Returns the names of those that are not finite."""
+        self.values = self.values or {
+            name: np.empty(each.shape, each.dtype.as_numpy_dtype)
+            for name, each in self._variables.items()
+        }
+        with ThreadPoolExecutor(min(usable_cores(), MOST_COPIERS)) as pool:
+            over = map if self.size < FEWEST_BYTES_BEHIND else pool.map
+            is_finite = dict(zip(self.values, over(self._copy, self.values), strict=True))
+        return {name for name in is_finite if not is_finite[name]}
 
-
-def _checked_copy(variable: tf.Variable) -> tuple[NDArray[Any], bool]:
-    array = np.asarray(variable.numpy())
-    # One quick pass settles it, unless a sum is too large.
-    with np.errstate(all="ignore"):
-        is_surely_finite = array.dtype == np.float32 and np.isfinite(
-            np.einsum("i->", array.ravel())
-        )
-    return array, bool(is_surely_finite or np.isfinite(array).all())
+    def _copy(self, name: str) -> bool:
+        array = self.values[name]
+        # `numpy()` would make a copy of its own.
+        np.copyto(array, np.asarray(self._variables[name].read_value()))
+        # One quick pass settles it, unless a sum is too large.
+        with np.errstate(all="ignore"):
+            if array.dtype == np.float32 and np.isfinite(np.einsum("i->", array.ravel())):
+                return True
+        return bool(np.isfinite(array).all())
 
 
 class Saver:
     """One write at a time, so that memory holds at most one copy of the state."""
 
-    def __init__(self) -> None:
+    def __init__(self, weights: Variables, state: Variables) -> None:
+        self._weights, self._state = HostCopy(weights), HostCopy(state)
+        self.size = self._weights.size + self._state.size
         self._thread = ThreadPoolExecutor(1, "saver")
-        self._write: Future[None] | None = None
+        self._write: Future[object] | None = None
 
-    def start(self, write: Callable[[], None], size: int) -> None:
-        """Call `wait` before making the copy that it writes."""
-        if size < FEWEST_BYTES_BEHIND:
-            write()
-        else:
-            self._write = self._thread.submit(write)
+    def copy(self) -> tuple[set[str], set[str]]:
+        """Returns the weights and the state that are not finite."""
+        self.wait()
+        return self._weights.renew(), self._state.renew()
+
+    def start(self, write: Callable[[Values, Values], object]) -> None:
+        """Has the latest copy written."""
+        self._write = self._thread.submit(write, self._weights.values, self._state.values)
+        if self.size < FEWEST_BYTES_BEHIND:
+            self.wait()
 
     def check(self) -> None:
         """Raises what a write has failed with."""
@@ -65,3 +73,9 @@ class Saver:
         write, self._write = self._write, None
         if write:
             write.result()
+
+    def close(self) -> None:
+        """Waits, and leaves the memory to the export."""
+        self._weights.values, self._state.values = {}, {}
+        self._thread.shutdown()
+        self.wait()
