@@ -21,22 +21,15 @@ class Target:
     own_pins: str | None = None
     left_out: tuple[str, ...] = ()
     """Of the project's dependencies."""
-    removed: tuple[str, ...] = ()
-    """Of what those bring with them."""
     added: tuple[str, ...] = ()
-    """After the removal."""
 
 
-# keras-hub brings tensorflow-text, and that brings tensorflow, whose files tensorflow-tpu would
-# mix with its own. Trainop uses no op of tensorflow-text, which is built against the plain one.
 TARGETS = {
-    "api": Target(left_out=("tensorflow", "keras", "keras-hub")),
+    "api": Target(left_out=("tensorflow", "keras")),
     "cpu": Target(),
     "gpu": Target("constraints-gpu.txt", added=("tensorflow[and-cuda]",)),
-    "tpu": Target(
-        "constraints-tpu.txt", removed=("tensorflow", "tensorflow-text"), added=("tensorflow-tpu",)
-    ),
-    "tpu-pins-on-cpu": Target("constraints-tpu.txt", removed=("tensorflow-text",)),
+    "tpu": Target("constraints-tpu.txt", left_out=("tensorflow",), added=("tensorflow-tpu",)),
+    "tpu-pins-on-cpu": Target("constraints-tpu.txt"),
 }
 
 
@@ -63,8 +56,6 @@ def install(target: Target, also: list[str]) -> None:
         constraints.flush()
         command = ["install", "--compile", "--constraint", constraints.name]
         _pip(*command, *requirements(target), *also)
-        if target.removed:
-            _pip("uninstall", "--yes", *target.removed)
         if target.added:
             _pip(*command, *target.added)
 

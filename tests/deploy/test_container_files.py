@@ -106,7 +106,8 @@ def test_an_image_runs_as_no_root_with_pinned_packages(name):
     assert (image.user, image.entrypoint) == ("1000", ["trainop"])
     wanted = set(map(install.name_of, [*install.requirements(target), *target.added]))
     assert wanted - install.pins(target).keys() == set()
-    assert ("tensorflow" in wanted) == (name != "api")
+    builds = {"api": set(), "tpu": {"tensorflow-tpu"}}.get(name, {"tensorflow"})
+    assert wanted & {"tensorflow", "tensorflow-tpu"} == builds
 
 
 def test_the_api_leaves_out_only_what_the_trainer_alone_imports():

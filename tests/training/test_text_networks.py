@@ -15,7 +15,8 @@ from service.data.tokenizer import byte_tokenizer, load_tokenizer
 from service.specs.faults import InvalidSpec
 from service.specs.model import Pretrained, Transformer
 from service.training.networks.network import Network, named_variables, walk_layers
-from service.training.networks.text import build_text_network
+from service.training.networks.text import build_text_network, formulas
+from service.training.networks.text.layers import Dropout
 from tests.support.tiny_checkpoints import FAMILIES, LABELS, POSITIONS, write_checkpoint
 
 ROW = [2, 40, 17, 1, 99, 63, 3]
@@ -238,6 +239,27 @@ def test_a_traced_step_under_mixed_precision_reaches_every_variable(
     mixed = predict(network, ROW, ROW[:3])
     assert mixed.dtype == np.float32
     assert 0 < np.abs(mixed - exact).max() < 0.1
+
+
+@pytest.mark.parametrize("family", ["bert", "gpt2"])
+def test_gradients_derived_by_hand_equal_automatic_ones(tmp_path, monkeypatch, family):
+    network = pretrained(write_checkpoint(tmp_path, family), dropout=0)
+
+    def gradients():
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(tf.sin(network.forward(batch(ROW, ROW[:3]), True)))
+        return map(tf.convert_to_tensor, tape.gradient(loss, network.root.weights))
+
+    by_hand = gradients()
+    monkeypatch.setattr(formulas, "apply", lambda formula, *inputs, training: formula(*inputs)[0])
+    for ours, automatic in zip(by_hand, gradients(), strict=True):
+        np.testing.assert_allclose(ours, automatic, rtol=1e-4, atol=1e-5)
+
+
+def test_dropout_equals_that_of_keras():
+    values = tf.random.stateless_normal([50, 7], [1, 2])
+    ours, theirs = (kind(0.3, seed=5) for kind in (Dropout, keras.layers.Dropout))
+    np.testing.assert_allclose(ours(values, training=True), theirs(values, training=True), 1e-6)
 
 
 def test_a_saved_network_gives_the_same_outputs(tmp_path: Path) -> None:

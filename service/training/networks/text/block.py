@@ -4,64 +4,73 @@ from functools import partial
 
 import keras
 import tensorflow as tf
-from keras_hub.layers import TransformerEncoder
 
+from service.training.networks.text import formulas
 from service.training.networks.text.architecture import Architecture
-from service.training.networks.text.layers import NewInitializer
+from service.training.networks.text.layers import Dropout, LayerNorm, NewInitializer
 
 _ACTIVATIONS = {
-    "gelu": keras.activations.gelu,
     "gelu_tanh": partial(keras.activations.gelu, approximate=True),
     "relu": keras.activations.relu,
     "silu": keras.activations.silu,
 }
 
 
-class Block(TransformerEncoder):
-    """keras-hub's layer, with our attention, our names and a separate rate for each dropout.
-
-    With the norms first and a causal mask it is GPT-2's block too.
-    """
-
-    _self_attention_layer: keras.Layer
+class Block(keras.Layer):
+    """An encoder's norms follow the residual sums, and a decoder's precede the branches."""
 
     def __init__(
         self, architecture: Architecture, new_initializer: NewInitializer, name: str
     ) -> None:
-        rates = architecture.dropouts.after_attention or 0, architecture.dropouts.after_feedforward
-        super().__init__(
+        super().__init__(name=name)
+        width, inner, rates = (
+            architecture.width,
             architecture.feedforward_width,
-            architecture.heads,
-            # A dropout layer only gets a seed generator if it starts with a rate above 0.
-            dropout=max(rates),
-            activation=_ACTIVATIONS[architecture.activation],
-            layer_norm_epsilon=architecture.epsilon,
-            kernel_initializer=new_initializer(),
-            normalize_first=architecture.is_decoder,
-            name=name,
+            architecture.dropouts,
         )
+        self.is_decoder, self.activation = architecture.is_decoder, architecture.activation
         self.attention = Attention(architecture, new_initializer)
-        self.build((None, None, architecture.width))
-        self._tracker.untrack(self._self_attention_layer)
-        self._self_attention_layer = self.attention
-        self._self_attention_dropout.rate, self._feedforward_dropout.rate = rates
-        self._self_attention_layer_norm.name = "attention_layer_norm"
-        self._feedforward_intermediate_dense.name = "feedforward_input"
-        self._feedforward_output_dense.name = "feedforward_output"
-        self._feedforward_layer_norm.name = "feedforward_layer_norm"
+        self.attention_norm = LayerNorm(architecture, "attention_layer_norm")
+        self.attention_dropout = Dropout(rates.after_attention or 0, name="attention_dropout")
+        self.feedforward_norm = LayerNorm(architecture, "feedforward_layer_norm")
+        self.widen = _dense(width, inner, new_initializer, "feedforward_input")
+        self.narrow = _dense(inner, width, new_initializer, "feedforward_output")
+        self.feedforward_dropout = Dropout(rates.after_feedforward, name="feedforward_dropout")
         self.first_token_only = False
         """Set on an encoder's last block when the head reads nothing else."""
+        self.built = True
 
-    def call(self, inputs: tf.Tensor, attention_mask: tf.Tensor, training: bool) -> tf.Tensor:
-        if not self.first_token_only:
-            return super().call(inputs, attention_mask=attention_mask, training=training)
-        first = inputs[:, :1]
-        attended = self.attention(first, inputs, attention_mask=attention_mask, training=training)
-        attended = self._self_attention_dropout(attended, training=training)
-        first = self._self_attention_layer_norm(first + attended)
-        fed = self._feedforward_output_dense(self._feedforward_intermediate_dense(first))
-        fed = self._feedforward_dropout(fed, training=training)
-        return self._feedforward_layer_norm(first + fed)
+    def call(self, hidden: tf.Tensor, attention_mask: tf.Tensor, training: bool) -> tf.Tensor:
+        if self.is_decoder:
+            normed = self.attention_norm(hidden, training=training)
+            hidden += self._attend(normed, normed, attention_mask, training)
+            return hidden + self._feed(self.feedforward_norm(hidden, training=training), training)
+        asking = hidden[:, :1] if self.first_token_only else hidden
+        attended = asking + self._attend(asking, hidden, attention_mask, training)
+        hidden = self.attention_norm(attended, training=training)
+        return self.feedforward_norm(hidden + self._feed(hidden, training), training=training)
+
+    def _attend(
+        self, query: tf.Tensor, value: tf.Tensor, mask: tf.Tensor, training: bool
+    ) -> tf.Tensor:
+        attended = self.attention(query, value, attention_mask=mask, training=training)
+        return self.attention_dropout(attended, training=training)
+
+    def _feed(self, hidden: tf.Tensor, training: bool) -> tf.Tensor:
+        wide = self.widen(tf.reshape(hidden, [-1, hidden.shape[-1]]))
+        if self.activation == "gelu":
+            wide = formulas.apply(formulas.gelu, wide, training=training)
+        else:
+            wide = _ACTIVATIONS[self.activation](wide)
+        fed = self.feedforward_dropout(self.narrow(wide), training=training)
+        return tf.reshape(fed, tf.shape(hidden))
+
+
+def _dense(inputs: int, outputs: int, new_initializer: NewInitializer, name: str) -> keras.Layer:
+    """For matrices, where TensorFlow adds the bias within the product."""
+    layer = keras.layers.Dense(outputs, kernel_initializer=new_initializer(), name=name)
+    layer.build((None, inputs))
+    return layer
 
 
 class Attention(keras.Layer):
@@ -73,15 +82,10 @@ class Attention(keras.Layer):
     def __init__(self, architecture: Architecture, new_initializer: NewInitializer) -> None:
         super().__init__(name="attention")
         self.heads, self.width = architecture.heads, architecture.width
-
-        def dense(name: str) -> keras.Layer:
-            layer = keras.layers.Dense(self.width, kernel_initializer=new_initializer(), name=name)
-            layer.build((None, self.width))
-            return layer
-
+        dense = partial(_dense, self.width, self.width, new_initializer)
         self.to_query, self.to_key, self.to_value = dense("query"), dense("key"), dense("value")
         self.to_output = dense("output")
-        self.dropout = keras.layers.Dropout(architecture.dropouts.attention, name="dropout")
+        self.dropout = Dropout(architecture.dropouts.attention, name="dropout")
         self.built = True
 
     def call(

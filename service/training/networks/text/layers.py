@@ -6,16 +6,35 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from service.training.networks.text import formulas
 from service.training.networks.text.architecture import Architecture
 
 NewInitializer = Callable[[], keras.Initializer]
 """A Keras initializer repeats its values, so each variable needs its own."""
 
 
-def layer_norm(architecture: Architecture, name: str) -> keras.Layer:
-    norm = keras.layers.LayerNormalization(epsilon=architecture.epsilon, name=name)
-    norm.build((None, None, architecture.width))
-    return norm
+class LayerNorm(keras.layers.LayerNormalization):
+    def __init__(self, architecture: Architecture, name: str) -> None:
+        super().__init__(epsilon=architecture.epsilon, name=name)
+        self.build((None, None, architecture.width))
+
+    def call(self, hidden: tf.Tensor, training: bool) -> tf.Tensor:
+        rows = tf.reshape(hidden, [-1, hidden.shape[-1]])
+        inputs = (tf.cast(each, tf.float32) for each in (rows, self.gamma, self.beta))
+        normed = formulas.apply(formulas.layer_norm(self.epsilon), *inputs, training=training)
+        return tf.reshape(tf.cast(normed, self.compute_dtype), tf.shape(hidden))
+
+
+class Dropout(keras.layers.Dropout):
+    """Multiplies by its mask. Keras selects, which takes three more passes for the gradient."""
+
+    def call(self, hidden: tf.Tensor, training: bool) -> tf.Tensor:
+        if not (training and self.rate):
+            return hidden
+        draws = tf.random.stateless_uniform(
+            tf.shape(hidden), tf.cast(self.seed_generator.next(), tf.int32)
+        )
+        return hidden * (tf.cast(draws >= self.rate, hidden.dtype) * (1 / (1 - self.rate)))
 
 
 class Table(keras.layers.Embedding):
@@ -37,8 +56,8 @@ class Embeddings(keras.Layer):
         self.tokens = Table(architecture.vocabulary, width, new_initializer(), "token")
         self.positions = Table(architecture.positions, width, new_initializer(), "position")
         self.segments = Table(segments, width, new_initializer(), "segment") if segments else None
-        self.norm = None if architecture.is_decoder else layer_norm(architecture, "layer_norm")
-        self.dropout = keras.layers.Dropout(architecture.dropouts.embeddings, name="dropout")
+        self.norm = None if architecture.is_decoder else LayerNorm(architecture, "layer_norm")
+        self.dropout = Dropout(architecture.dropouts.embeddings, name="dropout")
         self.built = True
 
     def call(self, token_ids: tf.Tensor, segment_ids: tf.Tensor, training: bool) -> tf.Tensor:
@@ -47,7 +66,7 @@ class Embeddings(keras.Layer):
             # RoBERTa has a single segment, whatever its tokenizer says of a pair.
             hidden += self.segments(tf.minimum(segment_ids, self.segments.input_dim - 1))
         if self.norm is not None:
-            hidden = self.norm(hidden)
+            hidden = self.norm(hidden, training=training)
         return self.dropout(hidden, training=training)
 
     def _position_ids(self, token_ids: tf.Tensor) -> tf.Tensor:

@@ -11,9 +11,9 @@ from service.training.networks.text.architecture import Architecture
 from service.training.networks.text.block import Block
 from service.training.networks.text.layers import (
     Embeddings,
+    LayerNorm,
     NewInitializer,
     Projection,
-    layer_norm,
 )
 
 PADDING_LOGIT = -1e4
@@ -31,7 +31,7 @@ class TextModel(keras.Layer, ABC):
             Block(architecture, new_initializer, f"layer_{index}")
             for index in range(architecture.layers)
         ]
-        self.final_norm = layer_norm(architecture, "ln_f") if self.is_decoder else None
+        self.final_norm = LayerNorm(architecture, "ln_f") if self.is_decoder else None
         self.built = True
 
     def forward(self, batch: Batch, training: bool) -> tf.Tensor:
@@ -50,7 +50,7 @@ class TextModel(keras.Layer, ABC):
         for block in self.blocks:
             hidden = block(hidden, attention_mask=visible, training=training)
         if self.final_norm is not None:
-            hidden = self.final_norm(hidden)
+            hidden = self.final_norm(hidden, training=training)
         return self.read_out(hidden, is_real, training)
 
     @abstractmethod
