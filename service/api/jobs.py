@@ -71,7 +71,7 @@ def plan_job() -> Response:
     A worker builds the model on its CPU. No job is queued, and no file is kept.
     """
     draft = draft_job(context(), *read_submission(), caller().name)
-    planned = dict(errands.plan(context(), draft))
+    planned = dict(errands.plan(context(), draft.stored_spec, draft.files, draft.init_checkpoint))
     warnings = [*draft.warnings, *planned["warnings"]]
     with context().database.read() as session:
         if obstacle := Census(session).obstacle(Needs.of(draft.spec, {})):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from service.cli.installation import home_option, installation
+from service.memory import keep_heap_small
 
 if TYPE_CHECKING:
     from service.jobs.needs import Offer
@@ -78,6 +79,7 @@ def api(host: str, port: int) -> None:
     """Run the HTTP API."""
     from service.api.server import Server
 
+    keep_heap_small()
     with installation() as context:
         context.database.engine.dispose()
     Server(context.settings, host, port).run()
@@ -92,6 +94,7 @@ def worker(slots: int | None, devices: str, pool: str | None) -> None:
     """Run a worker. On SIGTERM it checkpoints its jobs and puts them back in the queue."""
     from service.worker.app import run_worker
 
+    keep_heap_small()
     offer = _offer(devices, slots, pool)
     with installation() as context:
         run_worker(context, offer, min(slots or len(offer.devices), len(offer.devices)))

@@ -1,25 +1,23 @@
 """Checking a submission against its files and the database, with every fault at once."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Any
 
-from sqlalchemy import bindparam, select
-
 from service.data.checks import check_columns
 from service.data.files import Column, FileInfo, InvalidData
 from service.data.locations import is_object_url
-from service.jobs import object_urls
+from service.jobs import inspection, object_urls
 from service.jobs.checkpoints import find_checkpoint
 from service.jobs.context import Context
 from service.jobs.errors import NotFound
 from service.jobs.files import Upload, base_name
 from service.jobs.sources import NamedFile, model_url
 from service.jobs.states import get_job
-from service.jobs.urls import allowed_folder, expand, inspect_url, is_url
+from service.jobs.urls import allowed_folder, expand, is_url
 from service.models import Checkpoint, File, Json
-from service.models.rows import with_defaults
 from service.specs.faults import Fault, InvalidSpec, listing
 from service.specs.init import Init
 from service.specs.job import file_references
@@ -30,8 +28,6 @@ FORMATS = {"model.file": ("keras", "a .keras file"), "init.file": ("safetensors"
 # A request does not wait for more of its objects than this; beyond it, only glimpses are taken.
 WHOLE_BYTES = 16 << 20
 WHOLE_OBJECTS = 16
-
-_FILE = select(File.__table__).where(File.id == bindparam("id"))
 
 
 @dataclass(frozen=True)
@@ -109,23 +105,22 @@ class _Finder:
                 urls = expand(reference, settings)
                 _check_single(field, reference, len(urls))
                 for url in urls:
-                    self.found.append(
-                        (NamedFile(field=field, name=url), inspect_url(url, settings))
-                    )
+                    info = inspection.inspect_url(url, settings)
+                    self.found.append((NamedFile(field=field, name=url), info))
             else:
-                file = self._stored(reference)
-                self.ids[reference] = file.id
-                named = NamedFile(field=field, name=file.name, file_id=file.id, sha256=file.sha256)
-                self.found.append((named, FileInfo.model_validate(file.info)))
+                file_id, name, sha256, info = self._uploaded(reference)
+                self.ids[reference] = file_id
+                named = NamedFile(field=field, name=name, file_id=file_id, sha256=sha256)
+                self.found.append((named, info))
         except InvalidData as error:
             self._refuse(field, error)
 
     def inspect_objects(self) -> None:
         """All of them to their ends if that is quick, and else a little of each field's first."""
         sizes = [each.size for each in self._objects.values()]
-        chosen, inspect = list(self._objects), object_urls.glimpse_object
+        chosen, inspect = list(self._objects), inspection.glimpse_object
         if len(sizes) <= WHOLE_OBJECTS and sum(sizes) <= WHOLE_BYTES:
-            inspect = object_urls.inspect_object
+            inspect = inspection.inspect_object
         else:
             self._knows_types = False
             chosen = sorted({self.found[at][0].field: at for at in reversed(chosen)}.values())
@@ -161,7 +156,8 @@ class _Finder:
         self._faults.append(Fault(field, str(error)))
         self._data_is_whole &= field in FORMATS
 
-    def _stored(self, reference: str) -> File:
+    def _uploaded(self, reference: str) -> tuple[str, str, str, FileInfo]:
+        """With this request or before. Gives its id, name and hash too."""
         # Clients send a file under its base name, whatever path the spec gives.
         parts = [upload for upload in self._sent if upload.name == base_name(reference)]
         if len({part.sha256 for part in parts}) > 1:
@@ -172,9 +168,10 @@ class _Finder:
                     raise InvalidData(f"{reference} and {other} would be one file: rename one")
             else:
                 self.uploads[parts[0].id] = parts[0].inspect(self._created_by)
-            return self.uploads[parts[0].id]
-        for row in self._context.database.ask(_FILE, id=reference):
-            return with_defaults(File, **row._asdict())
+            file = self.uploads[parts[0].id]
+            return file.id, file.name, file.sha256, FileInfo.model_validate(file.info)
+        with suppress(NotFound):
+            return reference, *inspection.inspect_upload(self._context.database, reference)
         sent = f"; it has {listing(upload.name for upload in self._sent)}" if self._sent else ""
         raise InvalidData(
             f'"{reference}" is neither the id of a stored file nor a file of this request{sent}. '

@@ -8,11 +8,10 @@ from sqlalchemy.orm import Session
 
 from service.jobs.checkpoints import copy_checkpoint, find_checkpoint
 from service.jobs.context import Context
-from service.jobs.drafts import Draft
 from service.jobs.errors import Conflict, TooMany, Unavailable
 from service.jobs.fleet import has_worker, state_of
 from service.jobs.keys import errand_key
-from service.jobs.sources import Sources
+from service.jobs.sources import NamedFile, Sources
 from service.jobs.states import get_job
 from service.models import Checkpoint, Errand, Export, Json, Worker, new_id
 from service.models.database import clock
@@ -38,12 +37,11 @@ class Request(BaseModel):
     export: ExportOf | None = None
 
 
-def plan(context: Context, draft: Draft) -> Planned:
+def plan(context: Context, spec: Json, files: list[NamedFile], init: Checkpoint | None) -> Planned:
     """Raises `InvalidSpec` for what only the model or the whole data can show."""
-    errand_id, checkpoint = new_id("errand"), draft.init_checkpoint
-    key = errand_key(errand_id) if checkpoint else None
-    sources = Sources(spec=draft.stored_spec, files=draft.files, init_key=key)
-    match _ask(context, errand_id, Request(sources=sources), checkpoint):
+    errand_id = new_id("errand")
+    sources = Sources(spec=spec, files=files, init_key=errand_key(errand_id) if init else None)
+    match _ask(context, errand_id, Request(sources=sources), init):
         case Planned() as planned:
             return planned
         case Failed(faults=faults) if faults:

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 
-from service.data.files import FileInfo, InvalidData
-from service.data.formats import glimpse, inspect_file
+from service.data.files import InvalidData
 from service.data.locations import Location, fixed_start, matches
 from service.jobs import urls
 from service.jobs.context import Context
@@ -35,7 +34,7 @@ def expand(url: str, context: Context) -> list[Object]:
     location, root = allowed_location(url, context.settings)
     # The root's own name is no pattern, or it could match the root's neighbours.
     pattern = location.name[len(root.as_prefix) :]
-    with _as_the_users_fault():
+    with as_the_users_fault():
         if fixed_start(pattern) == pattern:
             found = [_describe(location, context, f"{url} names no file{urls.FOLDER_HINT}")]
         else:
@@ -48,20 +47,6 @@ def expand(url: str, context: Context) -> list[Object]:
         if each.is_transcoded:
             raise InvalidData(f"{each.location} has Content-Encoding gzip: store it without that")
     return sorted(found, key=lambda each: each.location.name)
-
-
-def inspect_object(found: Object, context: Context) -> FileInfo:
-    with _as_the_users_fault(), context.storage.scratch.temporary() as copy:
-        context.stores.download(found, copy)
-        return inspect_file(copy, str(found.location))
-
-
-def glimpse_object(found: Object, context: Context) -> FileInfo | None:
-    def read(start: int, stop: int) -> bytes:
-        return b"".join(context.stores.read(found, start, stop))
-
-    with _as_the_users_fault(), context.storage.scratch.temporary() as spare:
-        return glimpse(read, found.size, str(found.location), spare)
 
 
 def wanted_object(url: str, context: Context) -> Wanted:
@@ -111,7 +96,7 @@ def _matching(
 
 
 @contextmanager
-def _as_the_users_fault() -> Iterator[None]:
+def as_the_users_fault() -> Iterator[None]:
     try:
         yield
     except Refused as error:

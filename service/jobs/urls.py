@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from service.data.files import FileInfo, InvalidData, path_of_url
-from service.data.formats import inspect_file
+from service.data.files import InvalidData, path_of_url
 from service.settings import Settings
 
 MOST_FILES = 10_000
@@ -88,28 +87,18 @@ def _is_file(path: Path) -> bool:
     return os.path.isfile(path)  # noqa: PTH113
 
 
-def inspect_url(url: str, settings: Settings) -> FileInfo:
-    path = allowed_path(url, settings)
-    return _inspect(path, url, _version(path, url))
-
-
 def hash_url(url: str, settings: Settings) -> tuple[Path, str]:
     path = allowed_path(url, settings)
-    return path, _hash(path, _version(path, url))
+    return path, _hash(path, version_of(path, url))
 
 
-def _version(path: Path, url: str) -> tuple[int, ...]:
+def version_of(path: Path, url: str) -> tuple[int, ...]:
     try:
         with path.open("rb") as file:
             status = os.fstat(file.fileno())
     except OSError as error:
         raise InvalidData(f"{url} cannot be read: {error.strerror}") from None
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-@lru_cache(MOST_FILES)
-def _inspect(path: Path, name: str, version: tuple[int, ...]) -> FileInfo:
-    return inspect_file(path, name)
 
 
 @lru_cache(MOST_FILES)

@@ -136,3 +136,16 @@ def test_a_file_stays_while_an_unfinished_job_needs_it(site):
     assert site.client.delete(f"/files/{file_id}").status_code == 204
     assert f"{file_id}) has been deleted" in refusal(site.steer(job_id, "resume"), 409)
     assert site.job(job_id)["state"] == "cancelled"
+
+
+@on_both_databases
+def test_a_file_that_was_deleted_after_a_job_named_it_is_refused(site):
+    again = site.job(site.submit())
+    file_id, job = again["spec"]["data"]["train"], site.client.post("/jobs", json=again["spec"])
+    for job_id in (again["id"], job.json["id"]):
+        site.steer(job_id, "cancel")
+    assert site.client.delete(f"/files/{file_id}").status_code == 204
+
+    refused = site.client.post("/jobs", json=again["spec"])
+    assert f"{file_id}) has been deleted" in refusal(refused, 422)
+    assert len(site.client.get("/jobs").json["data"]) == 2
