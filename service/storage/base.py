@@ -24,6 +24,9 @@ class Remote(NamedTuple):
 
 
 class Storage(ABC):
+    is_remote = False
+    """Whether `publish` and `remove` go over the network, and so may take long."""
+
     def __init__(self, location: str, scratch: Scratch) -> None:
         self.location, self.scratch = location, scratch
 

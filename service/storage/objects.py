@@ -21,6 +21,8 @@ REMOVAL_WAIT_SECONDS = 1.0
 
 
 class ObjectStorage(Storage):
+    is_remote = True
+
     def __init__(self, root: Location, stores: Stores, scratch: Scratch) -> None:
         super().__init__(str(root), scratch)
         self._root, self._stores = root, stores

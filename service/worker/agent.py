@@ -14,6 +14,7 @@ from service.models.database import UNAVAILABLE
 from service.protocol import Failed
 from service.worker.errand_runner import ErrandRunner
 from service.worker.follower import Follower
+from service.worker.role import Post
 from service.worker.spares import Spares
 from service.worker.supervisor import Supervisor
 from service.worker.threads import start_thread
@@ -101,7 +102,7 @@ class Agent:
         )
         devices = [device for device in self._offer.devices if device.name in names][:count]
         role = Follower if claim.rank else Supervisor
-        outcome = role(self._context, claim, devices, self._spares.take(), self.leaving).run()
+        outcome = role(self._context, Post(claim, devices, self._spares.take(), self.leaving)).run()
         if isinstance(outcome, Failed) and outcome.is_fault_of_host:
             self._log.error("The worker drains, or every job would fail: %s", outcome.message)
             self.leaving.set()

@@ -1,12 +1,8 @@
 """A worker's part in an attempt of which another is the chief. It stores nothing but its log."""
 
-import logging
-import math
-import threading
 import time
 from typing import Any
 
-from service.devices import Device
 from service.jobs import leases
 from service.jobs.context import Context
 from service.jobs.job_logs import append_log
@@ -14,33 +10,17 @@ from service.jobs.keys import attempt_key
 from service.jobs.members import read_members, update_member
 from service.models.database import UNAVAILABLE
 from service.protocol import Failed, Outcome
-from service.worker.meeting import cluster_of, own_address
 from service.worker.orders import failure_of, prepare_order
-from service.worker.patience import Patience
-from service.worker.process import TrainerProcess
-
-logger = logging.getLogger(__name__)
+from service.worker.role import Post, Role
 
 TICK_SECONDS = 0.2
 
 
-class Follower:
-    def __init__(
-        self,
-        context: Context,
-        claim: leases.Claim,
-        devices: list[Device],
-        trainer: TrainerProcess,
-        leaving: threading.Event,
-    ) -> None:
-        self._context, self._claim, self._devices = context, claim, devices
-        self._trainer, self._leaving, self._members = trainer, leaving, claim.members
-        self._log = logging.LoggerAdapter(
-            logger, {"job": claim.attempt.job_id, "attempt": claim.attempt.number}
-        )
-        self._patience = Patience(context.settings)
+class Follower(Role):
+    def __init__(self, context: Context, post: Post) -> None:
+        super().__init__(context, post)
+        self._members, self._output = post.claim.members, ""
         self._news: dict[str, Any] = {}
-        self._output, self._gives_up_at = "", math.inf
 
     def run(self) -> Outcome | None:
         outcome = None
@@ -56,31 +36,28 @@ class Follower:
             self._take_reports()
             failure = outcome if isinstance(outcome, Failed) else None
             self._news |= {"state": "ended", "failure": failure}
-            while not self._exchange() and not self._is_out_of_time():
+            while not self._exchange() and not self._is_out_of_time(self._leaving.is_set()):
                 time.sleep(TICK_SECONDS)
         except leases.LeaseLost:
             self._log.info("The attempt is over")
         finally:
             self._trainer.end()
             self._patience.end()
-            self._context.storage.evict(attempt_key(*self._claim.attempt))
+            self._context.storage.evict(attempt_key(*self._attempt))
         return outcome
 
     def _follow(self) -> Outcome | None:
         self._news["state"] = "running"
         order = prepare_order(self._context, self._claim, self._devices, self._patience)
-        is_sent = has_address = False
-        while self._members[0].state != "ended" and not self._is_out_of_time():
+        is_sent = False
+        while self._members[0].state != "ended" and not self._is_out_of_time(
+            self._leaving.is_set()
+        ):
             if self._leaving.is_set() and self._members[self._claim.rank].state == "running":
                 self._news["state"] = "leaving"
             self._exchange()
             if not is_sent and order.done():
-                train, _ = order.result()
-                if not has_address:
-                    self._news["address"], has_address = own_address(self._context.settings), True
-                if cluster := cluster_of(self._members, self._claim.rank):
-                    self._trainer.send(train.model_copy(update={"cluster": cluster}))
-                    is_sent = True
+                is_sent = self._start_training(order.result()[0], self._members, self._news)
             time.sleep(TICK_SECONDS)
             if not self._trainer.is_alive:
                 self._trainer.end()
@@ -89,12 +66,6 @@ class Follower:
                 return outcome
         return None
 
-    def _is_out_of_time(self) -> bool:
-        if self._leaving.is_set():
-            limit = time.monotonic() + self._context.settings.stop_seconds
-            self._gives_up_at = min(self._gives_up_at, limit)
-        return time.monotonic() > self._gives_up_at
-
     def _take_reports(self) -> Outcome | None:
         entries = self._trainer.take_entries()
         self._output += "".join(entry for entry in entries if isinstance(entry, str))
@@ -102,7 +73,7 @@ class Follower:
 
     def _exchange(self) -> bool:
         """False while the database is away."""
-        attempt, rank = self._claim.attempt, self._claim.rank
+        attempt, rank = self._attempt, self._claim.rank
         lines, newline, rest = self._output.rpartition("\n")
         try:
             if self._news or newline:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from service.jobs.recording import Entry
 from service.protocol import Finished, Outcome, Rewound, Saved
 from service.storage import Storage
-from service.storage.folder import FolderStorage
 from service.worker.patience import Patience
 from service.worker.threads import Lane
 
@@ -27,7 +26,6 @@ class Outbox:
     """Metrics and log lines overtake a checkpoint on its way. Nothing overtakes a rewind."""
 
     def __init__(self, storage: Storage, patience: Patience) -> None:
-        self.is_remote = not isinstance(storage, FolderStorage)
         self._storage, self._insist, self._lane = storage, patience.insist, Lane()
         self._waiting: deque[Waiting] = deque()
         self._ready: list[Entry] = []
@@ -44,7 +42,7 @@ class Outbox:
         return len(sizes) > MOST_WAITING or sum(sizes[1:]) > MOST_BYTES_BEHIND
 
     def put(self, entry: Entry) -> None:
-        if not self.is_remote:
+        if not self._storage.is_remote:
             self._ready.append(entry)
         elif isinstance(entry, Saved):
             upload = self._lane.run(lambda: self._publish_checkpoint(entry))
@@ -82,7 +80,7 @@ class Outbox:
 
     def discard(self, *keys: str) -> None:
         """A store that is slow to remove must not hold up the job's lease."""
-        if self.is_remote:
+        if self._storage.is_remote:
             self._lane.run(lambda: self._storage.remove(*keys))
         else:
             self._storage.remove(*keys)

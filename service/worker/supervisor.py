@@ -1,6 +1,5 @@
 """One attempt at a job: starting its trainer, passing on its reports and ending it in time."""
 
-import logging
 import math
 import threading
 import time
@@ -9,7 +8,6 @@ from contextlib import suppress
 
 from service import protocol
 from service.data.files import InvalidData
-from service.devices import Device
 from service.jobs import leases
 from service.jobs.context import Context
 from service.jobs.keys import attempt_key
@@ -21,15 +19,12 @@ from service.models.database import UNAVAILABLE
 from service.protocol import Failed, Outcome, Permit, Stopped
 from service.storage import StorageError
 from service.worker.bookkeeper import Bookkeeper
-from service.worker.meeting import NoPort, cluster_of, own_address
+from service.worker.meeting import NoPort
 from service.worker.orders import failure_of, prepare_order
 from service.worker.outbox import Outbox
-from service.worker.patience import Patience
-from service.worker.process import TrainerProcess
 from service.worker.reserve import Reserve
+from service.worker.role import Post, Role
 from service.worker.threads import start_thread
-
-logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.1
 RETRY_SECONDS = 0.5
@@ -38,23 +33,10 @@ CANCEL_SECONDS = 10
 SILENCE_SECONDS = 60
 
 
-class Supervisor:
-    def __init__(
-        self,
-        context: Context,
-        claim: leases.Claim,
-        devices: list[Device],
-        trainer: TrainerProcess,
-        leaving: threading.Event,
-    ) -> None:
-        """`leaving` is set when the worker stops or is drained."""
-        self._context, self._claim, self._devices = context, claim, devices
-        self._trainer, self._leaving, self._settings = trainer, leaving, context.settings
-        self._attempt = attempt = claim.attempt
-        self._log = logging.LoggerAdapter(
-            logger, {"job": attempt.job_id, "attempt": attempt.number}
-        )
-        self._patience, self._reserve = Patience(context.settings), Reserve(context.settings)
+class Supervisor(Role):
+    def __init__(self, context: Context, post: Post) -> None:
+        super().__init__(context, post)
+        claim, self._reserve = post.claim, Reserve(context.settings)
         self._outbox = Outbox(context.storage, self._patience)
         recorder = Recorder(context.storage, self._outbox.discard)
         self._books = Bookkeeper(context, claim, recorder, self._log)
@@ -109,13 +91,8 @@ class Supervisor:
             if not self._order.done():
                 return
             order, self._books.sources = self._order.result()
-            if len(members := self._books.peers.members) > 1:
-                if not (members[0].address or self._books.news):
-                    self._books.news["address"] = own_address(self._settings)
-                if not (cluster := cluster_of(members, 0)):
-                    return
-                order = order.model_copy(update={"cluster": cluster})
-            self._trainer.send(order)
+            if not self._start_training(order, self._books.peers.members, self._books.news):
+                return
             self._order = None
         for stored in self._books.wishes.adjustments[self._adjustments_sent :]:
             adjustment = protocol.Adjustment.model_validate(stored)
@@ -206,7 +183,7 @@ class Supervisor:
         """Ends the trainers first, so no state says that the job is over while it still runs."""
         self._trainer.end()
         self._take_reports()
-        if not isinstance(outcome, protocol.Finished) and not self._outbox.is_remote:
+        if not isinstance(outcome, protocol.Finished) and not self._context.storage.is_remote:
             self._remove_unfinished_files()
         if isinstance(outcome, Failed) and outcome.code == "storage":
             self._reserve.release()
@@ -228,27 +205,21 @@ class Supervisor:
     def _flush(self, outcome: Outcome) -> Outcome:
         """Waits for storage to have all that was reported. Gives the outcome that then holds."""
         self._outbox.put(outcome)
-        # The uploads get as long again as the trainer had.
-        self._kill_at = math.inf
         try:
             while not self._outbox.is_empty:
                 self._books.pending += self._outbox.take()
                 if not self._outbox.is_empty:
                     self._books.exchange()
                     time.sleep(TICK_SECONDS)
-                    if self._is_out_of_time():
+                    # The uploads get as long again as the trainer had.
+                    is_cancelled = self._books.wishes.state == State.CANCELLING
+                    if self._is_out_of_time(self._leaving.is_set() or is_cancelled):
                         self._log.warning("A checkpoint was not stored in TRAINOP_STOP_SECONDS")
                         return outcome if isinstance(outcome, Failed) else Stopped()
         except StorageError as error:
             return outcome if isinstance(outcome, Failed) else failure_of(error, self._log)
         self._books.pending.pop()
         return outcome
-
-    def _is_out_of_time(self) -> bool:
-        if self._leaving.is_set() or self._books.wishes.state == State.CANCELLING:
-            self._kill_at = min(self._kill_at, time.monotonic() + self._settings.stop_seconds)
-            return time.monotonic() > self._kill_at
-        return False
 
     def _give_up(self, error: Exception) -> None:
         self._trainer.end()
