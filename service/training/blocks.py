@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from service.data.examples import Arrays, Dataset, TextInputs
 from service.specs.gradients import Clip
 from service.training.assembly import Assembly
 from service.training.distribution.replicas import Replicas, Spread
@@ -18,30 +17,12 @@ from service.training.op.clipping import Form
 from service.training.op.floats import Gradients
 from service.training.op.state import preserved
 from service.training.op.train_op import StepResult, TrainOp
+from service.training.read_ahead import ReadAhead
 
-BUFFER_BYTES = 4 * 2**20
-LONGEST_BLOCK = 128
-BLOCKS_READ_AT_ONCE = 8
 # So that a job shows its first losses, or its first fault, before it pauses to compile.
 STEPS_BEFORE_XLA = 100
 SCALARS = StepResult._fields.index("grad_norms")
 INTEGER = tf.TensorSpec([], tf.int32)
-
-
-class Window(NamedTuple):
-    """The batches of some steps, read at once."""
-
-    first: int
-    steps: int
-    arrays: Arrays
-    signature: Signature
-
-    def has(self, first: int, count: int) -> bool:
-        return self.first <= first <= self.first + self.steps - count
-
-    def take(self, first: int, length: int) -> Arrays:
-        start = first - self.first
-        return {key: array[start : start + length] for key, array in self.arrays.items()}
 
 
 class BlockRunner:
@@ -58,31 +39,29 @@ class BlockRunner:
                 replicas,
                 compiled,
             )
-        self._examples, self._order = assembly.dataset.train, assembly.order
+        self._order = assembly.order
         self.replicas, self._feed = replicas, training_feed(assembly, replicas, compiled)
-        self._batch_size = min(assembly.spec.train.batch_size, len(self._examples))
         self._compiles_blocks = compiled and not isinstance(replicas, Spread)
         is_our_choice = assembly.spec.train.compile == "auto" and replicas.kind == "cpu"
         self._plain_steps = STEPS_BEFORE_XLA if self._compiles_blocks and is_our_choice else 0
-        self._capacity = self._buffer_steps(assembly.dataset)
-        self._window: Window | None = None
+        self._ahead = ReadAhead(assembly, self._feed, padded=self._compiles_blocks)
+        self._capacity = self._ahead.capacity
         self._block_call = cache(self._new_block_call)
         self._gradients_call = cache(self._new_gradients_call)
 
     def longest_from(self, first: int) -> int:
         most = self._plain_steps - first + 1 if first <= self._plain_steps else self._capacity
-        return self._like_steps(first, min(most, self._capacity))
+        return self._ahead.like_steps(first, min(most, self._capacity))
 
     def run(self, first: int, rates: NDArray[np.float32], clip: Clip) -> StepResult:
         count = len(rates)
         # XLA compiles each shape anew, and may round differently in each.
         compiled = self._compiles_blocks and first > self._plain_steps
         length = self._capacity if compiled else count
-        if not self._window or not self._window.has(first, count):
-            self._window = self._read_window(first)
-        buffers, rates = self._window.take(first, length), np.pad(rates, (0, length - count))
+        buffers, signature = self._ahead.take(first, count, length)
+        rates = np.pad(rates, (0, length - count))
         self.op.clip.use(clip)
-        call = self._block_call(self._window.signature, self.op.clip.form, compiled)
+        call = self._block_call(signature, self.op.clip.form, compiled)
         rows = call(buffers, rates, np.int32(first), np.int32(count)).numpy()[:count]
         return StepResult(*rows[:, :SCALARS].T, *np.split(rows[:, SCALARS:], 2, axis=1))
 
@@ -99,34 +78,6 @@ class BlockRunner:
 
     def close(self) -> None:
         """No step follows."""
-
-    def _buffer_steps(self, dataset: Dataset) -> int:
-        if isinstance(dataset.inputs, TextInputs):
-            return 1
-        row: Arrays = self._examples.take(np.arange(1))
-        batch_bytes = self._batch_size * sum(array.nbytes for array in row.values())
-        return min(max(BUFFER_BYTES // batch_bytes, 1), LONGEST_BLOCK)
-
-    def _like_steps(self, first: int, most: int) -> int:
-        """An epoch's short batch has another shape, and so a block of its own."""
-        if len(self._examples) % self._batch_size == 0:
-            return most
-        full_batches_left = -first % self._order.steps_per_epoch
-        return min(max(full_batches_left, 1), most)
-
-    def _read_window(self, first: int) -> Window:
-        blocks = BLOCKS_READ_AT_ONCE if self._capacity == LONGEST_BLOCK else 1
-        count = self._like_steps(first, blocks * self._capacity)
-        arrays = self._feed.take(self._order.span(first, count).reshape(count, -1))
-        if self._compiles_blocks and self._capacity > 1:
-            # So that a block which starts at its last step has the full length too.
-            arrays = {
-                key: np.concatenate(
-                    [array, np.zeros((self._capacity, *array.shape[1:]), array.dtype)]
-                )
-                for key, array in arrays.items()
-            }
-        return Window(first, count, arrays, self._feed.signature(arrays))
 
     def _new_block_call(self, signature: Signature, form: Form, compiled: bool) -> Any:
         buffers = {key: tf.TensorSpec([None, *spec.shape], spec.dtype) for key, spec in signature}
