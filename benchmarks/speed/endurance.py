@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.speed.server.probes import milliseconds
 from benchmarks.speed.service import running_service
 from benchmarks.speed.training import NO_DATA, mlp_file, mlp_spec
 from benchmarks.speed.turns import Bench, Findings, Ratio
 from tests.support.faults import family
 
 STEPS, SETTLED = 1_000_000, 200_000
+SAVES = 5
 
 
 def resident_mib(pid: int) -> float:
@@ -55,7 +57,7 @@ def checkpoint(bench: Bench) -> Findings:
         }
         client = service.client
         job_id = client.post("/jobs", json=spec)["id"]
-        client.wait_until(job_id, lambda job: job["step"] > 6 * bench.rounds + 4, 3600)
+        client.wait_until(job_id, lambda job: job["step"] > 6 * SAVES + 1, 3600)
         holds = re.findall(r"held up training for ([\d.]+) s", client.log(job_id))
         counts = client.get(f"/jobs/{job_id}/variables")
         client.post(f"/jobs/{job_id}/cancel")
@@ -68,9 +70,15 @@ def checkpoint(bench: Bench) -> Findings:
         began, copies = time.perf_counter(), [array.copy() for array in state]
         return copies and time.perf_counter() - began
 
-    what = f"the hold-up over a copy of {sum(array.nbytes for array in state) / 2**20:.0f} MiB"
-    copying = bench.medians({"a copy": copy})["a copy"]
-    yield Ratio(what, statistics.median(map(float, holds)), copying, "s", at_most=1)
+    def copy_again() -> float:
+        return milliseconds(lambda: list(map(np.copyto, kept, state))) / 1e3
+
+    kept, held = [array.copy() for array in state], statistics.median(map(float, holds))
+    fresh, reused = bench.medians({"a copy": copy, "into arrays that exist": copy_again}).values()
+    size = sum(array.nbytes for array in state) / 2**20
+    yield f"saves of {size:.0f} MiB held up training for {', '.join(holds)} s"
+    yield Ratio("the hold-up over a copy", held, fresh, "s", at_most=1)
+    yield f"a copy into arrays that exist takes {reused:.2f} s"
 
 
 GROUPS = {"million": million, "checkpoint": checkpoint}

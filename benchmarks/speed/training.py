@@ -21,9 +21,11 @@ BATCH, MLP_ROWS = 32, 32_000
 MLP_SPAN = 1000, 81_000
 # Trainer sorts by length within 50 batches, so only whole runs of 50 have the usual lengths.
 BANKING_SPAN = 50, 100
-# MiniLM's layers have 1.77 million weights in matrices. The example freezes two of the six, and
-# the trained four cost three passes each. Banking77's rows have 15.9 tokens on average.
-BANKING_GFLOP = 2 * 1.77e6 * (2 + 4 * 3) * 15.9 / 1e9
+# The products that an example needs, without padding. A MiniLM layer has 1.77 million weights in
+# matrices. The two frozen layers take one pass each, and the next three take three, less a quarter
+# as nothing below them is trained. In the last, only keys and values (a sixth) concern all tokens.
+BANKING_TOKENS = 16.8
+BANKING_GFLOP = 2 * 1.77e6 * ((2 + 8.75 + 3 / 6) * BANKING_TOKENS + 3 * 5 / 6) / 1e9
 
 
 def figure(*command: object) -> float:
