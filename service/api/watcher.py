@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from redis import RedisError
 from redis.client import PubSub
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from service.jobs.context import Context
 from service.jobs.errors import TooMany
@@ -24,6 +24,10 @@ SAFETY_POLL_SECONDS = 1.0
 REST_SECONDS_A_FOLLOWER = 0.002
 
 Result = TypeVar("Result")
+
+_VERSIONS = select(Job.id, Job.sequence, Job.log_size).where(
+    Job.id.in_(bindparam("ids", expanding=True))
+)
 
 
 class Watcher:
@@ -93,11 +97,8 @@ class Watcher:
             self._wait()
 
     def _versions(self, job_ids: set[str]) -> dict[str, object]:
-        versions = select(Job.id, Job.sequence, Job.log_size).where(Job.id.in_(job_ids))
-        with self._context.database.read() as session:
-            return dict.fromkeys(job_ids) | {
-                row.id: tuple(row) for row in session.execute(versions)
-            }
+        rows = self._context.database.ask(_VERSIONS, ids=list(job_ids))
+        return dict.fromkeys(job_ids) | {row.id: tuple(row) for row in rows}
 
     def _wait(self) -> None:
         if redis := self._context.live.redis:

@@ -3,7 +3,7 @@
 import time
 
 from pydantic import BaseModel
-from sqlalchemy import delete, exists, func, select
+from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from service.jobs.checkpoints import copy_checkpoint, find_checkpoint
@@ -14,7 +14,7 @@ from service.jobs.keys import errand_key
 from service.jobs.sources import NamedFile, Sources
 from service.jobs.states import get_job
 from service.models import Checkpoint, Errand, Export, Json, Worker, new_id
-from service.models.database import clock
+from service.models.database import Database, clock
 from service.protocol import REPORTS, Failed, Planned, Report
 from service.specs.faults import InvalidSpec, refuse
 
@@ -22,6 +22,8 @@ MOST_ERRANDS = 16
 PLAN_SECONDS = 600
 EXPORT_SECONDS = 3600
 POLL_SECONDS = 0.05
+
+_OPEN = select(Errand.id).where(Errand.worker_id.is_(None)).limit(1)
 
 
 class ExportOf(BaseModel):
@@ -122,8 +124,8 @@ def _answer(session: Session, errand_id: str, seconds: float) -> Json | None:
     return None
 
 
-def has_open(session: Session) -> bool:
-    return bool(session.scalar(select(exists().where(Errand.worker_id.is_(None)))))
+def has_open(database: Database) -> bool:
+    return bool(database.ask(_OPEN))
 
 
 def take(session: Session, worker_id: str) -> tuple[str, Request, float] | None:

@@ -17,6 +17,9 @@ from service.models import Job, State
 from service.models.database import UNAVAILABLE
 from service.worker.meeting import Peers
 
+# A commit, and the reads that it sets off, take about 10 ms from the trainer's cores.
+CALM_SECONDS = 0.35
+
 
 class Bookkeeper:
     def __init__(
@@ -31,6 +34,7 @@ class Bookkeeper:
         self.began, self.away_since = time.monotonic(), math.inf
         # The claim may be old by now, so only a renewal permits the first step.
         self._renewed_at = self.began - self._lease
+        self._has_steps, self._calm_until = False, -math.inf
         self.pending: list[Entry] = []
         self.news: dict[str, Any] = {}
         """For the other members."""
@@ -41,6 +45,11 @@ class Bookkeeper:
     @property
     def lease_ends(self) -> float:
         return self._renewed_at + self._lease
+
+    @property
+    def can_wait(self) -> bool:
+        """From the first stored steps on, reports gather for a moment between exchanges."""
+        return time.monotonic() < self._calm_until
 
     def exchange(self) -> bool:
         """False while the database is away. Raises `LeaseLost`."""
@@ -58,6 +67,8 @@ class Bookkeeper:
             self.away_since = min(self.away_since, asked_at)
             return False
         self.away_since = math.inf
+        if self._has_steps:
+            self._calm_until = asked_at + min(CALM_SECONDS, self._lease / 8)
         return True
 
     def _store(self) -> None:
@@ -69,6 +80,7 @@ class Bookkeeper:
         self._stored = job.stored_reports
         if stored:
             metrics = [entry for entry in stored if isinstance(entry, protocol.Metrics)]
+            self._has_steps |= bool(metrics)
             self._context.live.announce(job.id, job.attempt, metrics)
 
     def _record(self, session: Session, job: Job) -> None:

@@ -59,9 +59,8 @@ class ErrandRunner:
 
     def _serve_next(self) -> bool:
         database = self._context.database
-        with database.read() as session:
-            if self._leaving.is_set() or not errands.has_open(session):
-                return False
+        if self._leaving.is_set() or not errands.has_open(database):
+            return False
         with database.write() as session:
             taken = errands.take(session, self._worker_id)
         if taken is None:

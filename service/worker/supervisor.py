@@ -78,7 +78,7 @@ class Supervisor(Role):
         wait([self._order], TICK_SECONDS)
         try:
             while True:
-                is_in_touch = self._exchange()
+                is_in_touch = self._books.can_wait or self._exchange()
                 self._send_orders()
                 time.sleep(TICK_SECONDS if is_in_touch else RETRY_SECONDS)
                 if outcome := self._collect() or self._enforce_deadlines():
