@@ -1,15 +1,14 @@
 """Files that a spec names by a `file://` URL, which must lie under an allowed root."""
 
 import glob
-import hashlib
 import itertools
 import os
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 
 from service.data.files import InvalidData, path_of_url
 from service.settings import Settings
+from service.storage.disk import remembered_sha256
 
 MOST_FILES = 10_000
 MOST_LEVELS = 32
@@ -89,7 +88,7 @@ def _is_file(path: Path) -> bool:
 
 def hash_url(url: str, settings: Settings) -> tuple[Path, str]:
     path = allowed_path(url, settings)
-    return path, _hash(path, version_of(path, url))
+    return path, remembered_sha256(path, version_of(path, url))
 
 
 def version_of(path: Path, url: str) -> tuple[int, ...]:
@@ -99,9 +98,3 @@ def version_of(path: Path, url: str) -> tuple[int, ...]:
     except OSError as error:
         raise InvalidData(f"{url} cannot be read: {error.strerror}") from None
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-@lru_cache(MOST_FILES)
-def _hash(path: Path, version: tuple[int, ...]) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

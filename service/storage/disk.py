@@ -1,10 +1,12 @@
 """Small things to do with files on this host."""
 
 import fcntl
+import hashlib
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 
@@ -15,6 +17,17 @@ def flush_to_disk(*paths: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@lru_cache(20_000)
+def remembered_sha256(path: Path, version: tuple[int, ...]) -> str:
+    """`version` changes whenever the file's content may have."""
+    return sha256_of(path)
 
 
 def link_or_copy(source: str | Path, target: str | Path) -> None:

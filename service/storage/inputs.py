@@ -8,11 +8,10 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from service.storage.disk import discard, flush_to_disk, link_or_copy, locked
+from service.storage.disk import discard, flush_to_disk, link_or_copy, locked, remembered_sha256
 from service.storage.errors import on_this_disk
 from service.storage.scratch import Scratch
 
@@ -60,7 +59,8 @@ class InputCache:
                 if not link.exists():
                     link_or_copy(file, link)
                 status = file.stat()
-                if _sha256(file, (status.st_ino, status.st_size, status.st_mtime_ns)) == file.name:
+                version = status.st_ino, status.st_size, status.st_mtime_ns
+                if remembered_sha256(file, version) == file.name:
                     os.utime(entry)
                     return Held(link, file.name)
         discard(link)
@@ -100,9 +100,3 @@ class InputCache:
             with suppress(BlockingIOError), locked(entry.with_suffix(".lock"), wait=False):
                 discard(entry)
                 total -= size
-
-
-@lru_cache(20_000)
-def _sha256(path: Path, version: tuple[int, ...]) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,6 +1,5 @@
 """A checkpoint on disk: two safetensors files, and a manifest with their hashes."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -14,7 +13,7 @@ from safetensors.numpy import save_file
 
 from service.protocol import WEIGHTS_FILE
 from service.specs.faults import listing
-from service.storage import flush_to_disk
+from service.storage.disk import flush_to_disk, sha256_of
 from service.training.networks.network import walk_layers
 from service.training.progress import Progress
 from service.training.setting import Setting
@@ -45,7 +44,7 @@ def write_checkpoint(
     hashes = {}
     for name, values in ((WEIGHTS_FILE, weights), (STATE_FILE, state)):
         save_file(values, folder / name)
-        hashes[name] = _sha256(folder / name)
+        hashes[name] = sha256_of(folder / name)
     manifest = Manifest(progress=progress, setting=setting, sha256=hashes)
     (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2))
     files = list(folder.iterdir())
@@ -57,7 +56,7 @@ def verify_checkpoint(folder: Path) -> Manifest:
     try:
         manifest = Manifest.model_validate_json((folder / MANIFEST_FILE).read_bytes())
         for name in (WEIGHTS_FILE, STATE_FILE):
-            if _sha256(folder / name) != manifest.sha256.get(name):
+            if sha256_of(folder / name) != manifest.sha256.get(name):
                 raise DamagedCheckpoint(f"{name} does not match its hash")
     except FileNotFoundError as error:
         raise DamagedCheckpoint(f"{Path(error.filename).name} is missing") from None
@@ -99,8 +98,3 @@ def load_variables(path: Path, variables: Variables) -> None:
     with safe_open(path, "numpy") as file:
         for name, variable in variables.items():
             variable.assign(tf.cast(file.get_tensor(name), variable.dtype))
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
