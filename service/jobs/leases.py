@@ -1,5 +1,7 @@
 """Who runs a job. A claim starts an attempt, and only that attempt may write until it ends."""
 
+import math
+import time
 from typing import NamedTuple
 
 from sqlalchemy import select
@@ -40,6 +42,29 @@ class Wishes(NamedTuple):
 
 class LeaseLost(Exception):
     pass
+
+
+class Contact:
+    """With the database. After an outage, others get one lease in which to show they are alive."""
+
+    def __init__(self, lease_seconds: float) -> None:
+        self._lease = lease_seconds
+        self._began = self._seen_at = -math.inf
+        self.seconds = 0.0
+        """For how long it had lasted when it was last noted."""
+
+    def note(self) -> None:
+        moment = time.monotonic()
+        if moment - self._seen_at > self._lease * 0.75:
+            self._began = moment
+        self._seen_at, self.seconds = moment, moment - self._began
+
+    def lose(self) -> None:
+        self._seen_at = -math.inf
+
+    @property
+    def is_fresh(self) -> bool:
+        return self.seconds < self._lease
 
 
 def claim(session: Session, worker_id: str, room: Room, lease_seconds: float) -> Claim | None:

@@ -32,7 +32,7 @@ class Sweeper:
     def __init__(self, context: Context) -> None:
         self._context, self._database = context, context.database
         self._lease = context.settings.lease_seconds
-        self._in_touch_since, self._swept_at = 0.0, -self._lease
+        self._contact = leases.Contact(self._lease)
         self._tidy_at = time.monotonic() + FIRST_TIDY_SECONDS
         self._untidy: list[str] = []
 
@@ -41,7 +41,7 @@ class Sweeper:
             try:
                 self.sweep()
             except UNAVAILABLE:
-                self._swept_at = -self._lease
+                self._contact.lose()
             except StorageError as error:
                 logger.warning("Storage could not be tidied: %s", error)
             except Exception:
@@ -56,11 +56,8 @@ class Sweeper:
             here = select(Worker).where(Worker.pid_space == pid_space(), Worker.state != "stopped")
             dead = [worker.id for worker in session.scalars(here) if not is_running(worker.pid)]
             overdue = leases.expired(session)
-        # After an outage, workers get one lease in which to renew theirs.
-        if time.monotonic() - self._swept_at > self._lease * 0.75:
-            self._in_touch_since = time.monotonic()
-        self._swept_at = time.monotonic()
-        if self._swept_at - self._in_touch_since < self._lease:
+        self._contact.note()
+        if self._contact.is_fresh:
             overdue = []
         for worker_id in dead:
             with self._database.write() as session:
@@ -74,8 +71,8 @@ class Sweeper:
         older_than = time.time() - ORPHAN_SECONDS
         if self._untidy:
             self._tidy_jobs(older_than, JOBS_TIDIED_A_SWEEP)
-        elif self._swept_at > self._tidy_at:
-            self._tidy_at = self._swept_at + TIDY_SECONDS
+        elif time.monotonic() > self._tidy_at:
+            self._tidy_at = time.monotonic() + TIDY_SECONDS
             self._begin_tidying(older_than)
 
     def tidy(self, older_than: float) -> None:

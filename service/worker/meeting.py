@@ -1,12 +1,11 @@
 """How the workers of a job on several hosts find each other, and notice that one is gone."""
 
-import math
 import random
 import socket
-import time
 
 from sqlalchemy.orm import Session
 
+from service.jobs.leases import Contact
 from service.jobs.members import Member, worker_states
 from service.protocol import Cluster, Failed
 from service.settings import Settings
@@ -45,23 +44,17 @@ class Peers:
     """The chief's view of the other members."""
 
     def __init__(self, members: list[Member], lease_seconds: float) -> None:
-        self.members, self._lease = members, lease_seconds
+        self.members, self._contact = members, Contact(lease_seconds)
         self._gone: set[str] = set()
         self._stopping: set[str] = set()
-        self._in_touch_since = self._seen_at = -math.inf
 
     def look(self, session: Session, members: list[Member]) -> None:
         self.members = members
         if len(members) == 1:
             return
-        now = time.monotonic()
-        if now - self._seen_at > self._lease * 0.75:
-            self._in_touch_since = now
-        self._seen_at = now
-        # After an outage of the database, workers get one lease in which to check in.
-        is_patient = now - self._in_touch_since < self._lease
+        self._contact.note()
         states = worker_states(session, members[1:]).items()
-        gone = ("stopped",) if is_patient else ("stopped", "lost")
+        gone = ("stopped",) if self._contact.is_fresh else ("stopped", "lost")
         self._gone = {worker for worker, state in states if state in gone}
         self._stopping = {worker for worker, state in states if state in ("draining", "stopped")}
 
@@ -93,9 +86,7 @@ class Peers:
                 )
             elif member.state != "ended" and member.worker in self._gone:
                 failures.append(_lost(f"the worker on {name} stopped answering"))
-            elif (
-                member.state == "invited" and self._seen_at - self._in_touch_since > MEETING_SECONDS
-            ):
+            elif member.state == "invited" and self._contact.seconds > MEETING_SECONDS:
                 failures.append(_lost(f"the worker on {name} did not join in {MEETING_SECONDS} s"))
         return min(failures, key=lambda each: each.code == "worker_lost", default=None)
 
