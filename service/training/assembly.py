@@ -22,6 +22,7 @@ from service.training.networks.keras_file import load_keras_file
 from service.training.networks.mlp import build_mlp
 from service.training.networks.network import Batch, Network
 from service.training.networks.own_model import has_bounded_output, wrap_model
+from service.training.networks.text import build_text_network, checked_architecture
 from service.training.plugin import DataShape, Plugin, load_plugin
 from service.training.probe import check_fit, with_gradient_kinds
 from service.training.tasks import Task, build_task
@@ -150,9 +151,6 @@ def _fetch_text_model(
     tell(f"fetching {name}")
     folder = hub.fetch(field, name, materials.pinned.revision or revision, weights=False)
     if isinstance(model, Pretrained):
-        # keras-hub is slow to import, and most jobs can do without it.
-        from service.training.networks.text import checked_architecture
-
         # A model that will be refused is not worth its download.
         checked_architecture(model, folder.path)
         folder = hub.fetch(field, name, folder.revision, weights=True)
@@ -181,8 +179,6 @@ def _build_network(
 ) -> Network:
     spec, inputs = materials.spec, dataset.inputs
     if isinstance(inputs, TextInputs):
-        from service.training.networks.text import build_text_network
-
         assert isinstance(spec.model, Transformer | Pretrained)
         outputs = task.outputs or inputs.tokenizer.vocabulary_size
         return build_text_network(spec.model, folder, spec.task, outputs, inputs, task.labels)
