@@ -17,6 +17,8 @@ class SlowStore:
 
     key = str
 
+    is_remote = True
+
     def __init__(self):
         self.endings, self.evicted = queue.Queue(), []
 
