@@ -10,6 +10,8 @@ from service.training.networks.text.architecture import Architecture
 from service.training.networks.text.layers import Dropout, LayerNorm, NewInitializer
 
 _ACTIVATIONS = {
+    # oneDNN computes this one within the product before it, where no gradient needs that product.
+    "gelu": tf.nn.gelu,
     "gelu_tanh": partial(keras.activations.gelu, approximate=True),
     "relu": keras.activations.relu,
     "silu": keras.activations.silu,
@@ -58,7 +60,7 @@ class Block(keras.Layer):
 
     def _feed(self, hidden: tf.Tensor, training: bool) -> tf.Tensor:
         wide = self.widen(tf.reshape(hidden, [-1, hidden.shape[-1]]))
-        if self.activation == "gelu":
+        if self.activation == "gelu" and training:
             wide = formulas.apply(formulas.gelu, wide, training=training)
         else:
             wide = _ACTIVATIONS[self.activation](wide)
