@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import button
 from tests.support.installation import PLANNED, TABLE
+from tests.support.servers import wait_for
 
 
 def test_jobs_are_filtered_and_compared(site, page):
@@ -30,9 +31,15 @@ def test_jobs_are_filtered_and_compared(site, page):
     button(page, "Compare 2").click()
     # Each has an upload of its own, but of the same table.
     expect(page.locator(".differences td")).to_have_text(["schedule.learning_rate", "0.01", "0.1"])
-    page.locator(".u-over").hover(
-        position={"x": page.locator(".u-over").bounding_box()["width"] - 2, "y": 9}
-    )
+
+    def points_at_both():
+        # The chart is made anew as each job's history comes.
+        if box := page.locator(".u-over").bounding_box():
+            page.mouse.move(box["x"] + box["width"] - 2, box["y"] + 9)
+        return page.locator(".tooltip tr").count() == 2
+
+    page.get_by_role("img", name="Loss").scroll_into_view_if_needed()
+    wait_for(points_at_both, "the tooltip", 30)
     expect(page.locator(".tooltip tr")).to_contain_text(["slow0.01", "fast0.1"])
     attempts[1].train(3, [0.05])
     expect(page.get_by_label("Last step")).to_have_attribute("placeholder", "3")
