@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("groups", nargs="*", help=f"by default all: {', '.join(GROUPS)}")
     parser.add_argument("--data", type=Path, help="without it, what needs its files is left out")
     parser.add_argument("--peers", type=Path, default=Path(".venv-peers"))
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     options, misses = parser.parse_args(), 0
     if unknown := set(options.groups) - GROUPS.keys():
         parser.error(f"unknown: {', '.join(unknown)}; there are {', '.join(GROUPS)}")
