@@ -1,5 +1,6 @@
 """The trainer's loop with no worker, database or API. Prints steps per second."""
 
+import gc
 import json
 import sys
 import time
@@ -29,6 +30,8 @@ class Stopwatch:
 
 
 def main() -> None:
+    # As the trainer does.
+    gc.freeze()
     spec, folder = json.loads(sys.argv[1]), Path(sys.argv[2])
     link = Stopwatch(*map(int, sys.argv[3:]))
     materials = Trainer(folder).materials(spec)

@@ -94,7 +94,6 @@ def mlp(bench: Bench) -> Findings:
         rates = bench.medians(
             {
                 "Trainop": partial(service.steps_per_second, spec, *MLP_SPAN),
-                "our bare loop": partial(bare_loop, bench, mlp_spec(file), *MLP_SPAN),
                 "stock Keras fit": partial(figure, *keras, "stock", file, 2000),
                 "fit with XLA, 32 steps a call": partial(figure, *keras, "xla", file, 10_000),
                 "a PyTorch loop": partial(figure, *torch, "stock", file, 3000),
@@ -102,8 +101,22 @@ def mlp(bench: Bench) -> Findings:
             }
         )
     ours = rates.pop("Trainop")
-    for (peer, rate), reach in zip(rates.items(), (0.95, 6, 2, 3, 3), strict=True):
+    for (peer, rate), reach in zip(rates.items(), (6, 2, 3, 3), strict=True):
         yield Ratio(peer, ours, rate, "steps/s", at_least=reach)
+
+
+def overhead(bench: Bench) -> Findings:
+    """In three times the rounds, as one process differs from the next by more than the margin."""
+    file, bench = mlp_file(bench), bench._replace(rounds=3 * bench.rounds)
+    with running_service(bench) as service:
+        spec = mlp_spec(service.upload(file))
+        rates = bench.medians(
+            {
+                "Trainop": partial(service.steps_per_second, spec, *MLP_SPAN),
+                "our bare loop": partial(bare_loop, bench, mlp_spec(file), *MLP_SPAN),
+            }
+        )
+    yield Ratio("the MLP, to our bare loop", *rates.values(), "steps/s", at_least=0.95)
 
 
 def fine_tune(bench: Bench) -> Findings:
@@ -170,4 +183,10 @@ def start(bench: Bench) -> Findings:
             yield Ratio(f"{name}, a cold script over Trainop", theirs, ours, "s", at_least=reach)
 
 
-GROUPS = {"mlp": mlp, "fine-tune": fine_tune, "accuracy": accuracy, "start": start}
+GROUPS = {
+    "mlp": mlp,
+    "overhead": overhead,
+    "fine-tune": fine_tune,
+    "accuracy": accuracy,
+    "start": start,
+}
