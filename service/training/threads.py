@@ -1,5 +1,6 @@
 """How many threads TensorFlow gets."""
 
+import os
 from contextlib import suppress
 from itertools import pairwise
 
@@ -26,3 +27,14 @@ def use_one_thread_if_faster(spec: JobSpec, dataset: Dataset) -> None:
         with suppress(RuntimeError):
             tf.config.threading.set_intra_op_parallelism_threads(1)
             tf.config.threading.set_inter_op_parallelism_threads(1)
+            _let_threads_finish_their_turn()
+
+
+def _let_threads_finish_their_turn() -> None:
+    """XLA's thread takes over a whole block, unless it runs at once when woken.
+
+    On a busy host it does, and then hands back after every step. Later threads inherit the policy.
+    """
+    if hasattr(os, "SCHED_BATCH"):
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
