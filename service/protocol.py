@@ -30,6 +30,8 @@ ErrorCode = Literal[
 Role = Literal["trained", "frozen", "disconnected", "state"]
 
 WEIGHTS_FILE = "weights.safetensors"
+AVERAGED_FILE = "averaged.safetensors"
+"""In the checkpoints of a job with `average`. Like `WEIGHTS_FILE`, it has every variable."""
 PREPROCESSING_FILE = "preprocessing.json"
 """A checkpoint that has it can be exported without the job's files."""
 SILENCE_STATUS = 75
@@ -104,6 +106,14 @@ class VariableRow(Record):
     parameters: int
     role: Role
     decayed: bool
+    optimizer: str | None = None
+    """The type of the one that moves it."""
+    group: int | None = None
+    """Its place in `groups`, from 0."""
+    learning_rate_scale: float | None = None
+    """Its group's, times what `layer_decay` leaves of it."""
+    first_step: int | None = None
+    """The first in which it learns."""
 
 
 class ParameterCounts(Record):
@@ -135,6 +145,25 @@ class MemorySaving(Record):
 class Curve(Record):
     steps: list[int]
     values: list[float]
+
+
+class RateCurve(Curve):
+    """Of the variables that share a group, a scale and a first step. It is 0 before that step."""
+
+    group: int | None
+    learning_rate_scale: float
+    first_step: int
+    layers: list[str]
+    optimizers: list[str]
+    parameters: int
+
+
+class Finding(Record):
+    """Something that a job's metrics show, and that its user would want to change."""
+
+    type: Literal["mostly_clipped", "still_layers", "overfitting"]
+    field: str
+    message: str
 
 
 class Histogram(Record):
@@ -316,6 +345,7 @@ class Planned(Record):
     steps: int | None
     steps_per_epoch: int | None
     learning_rate: Curve
+    rate_curves: list[RateCurve] = []
     parameters: ParameterCounts
     variables: list[VariableRow]
     warnings: list[str]
@@ -347,6 +377,8 @@ class ProgressReport(Record):
     epoch: int
     skipped_steps: int
     eta_seconds: float | None
+    clipped_share: float | None = None
+    findings: list[Finding] = []
 
 
 class Event(Record):

@@ -7,9 +7,17 @@ _PATTERNS = (
     "freeze.match",
     "freeze.only",
     "init.match",
-    "optimizer.exclude_from_adaptation",
-    "optimizer.weight_decay.exclude",
-    "optimizer.weight_decay.include",
+    "groups.match",
+    *(
+        f"{section}.{name}"
+        for section in ("optimizer", "groups.optimizer")
+        for name in (
+            "match",
+            "exclude_from_adaptation",
+            "weight_decay.exclude",
+            "weight_decay.include",
+        )
+    ),
 )
 TEXT_FIELDS = (
     "name",

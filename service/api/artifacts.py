@@ -20,7 +20,7 @@ from service.jobs.checkpoints import find_checkpoint, kept_checkpoints
 from service.jobs.states import get_job
 from service.jobs.views import Number
 from service.models import Checkpoint, Export
-from service.protocol import WEIGHTS_FILE
+from service.protocol import AVERAGED_FILE, WEIGHTS_FILE
 from service.specs.base import Section
 from service.specs.export_formats import SAVED_MODEL, ExportFormat
 from service.specs.init import CheckpointName
@@ -43,6 +43,11 @@ class CheckpointView(BaseModel):
 class CheckpointQuery(PageQuery):
     after: Annotated[str, Field(pattern="^[0-9]{1,18}$")] | None = None
     """A step."""
+
+
+class WeightsQuery(Query):
+    averaged: bool = False
+    """The moving average of a job with `average`, which is what its exports hold."""
 
 
 class ExportRequest(Section):
@@ -78,7 +83,7 @@ def list_checkpoints(session: Session, job_id: str, query: CheckpointQuery) -> R
 
 
 @blueprint.operation("GET /jobs/<job_id>/checkpoints/<step>/weights", BYTES)
-def download_weights(job_id: str, step: str) -> Response:
+def download_weights(job_id: str, step: str, query: WeightsQuery) -> Response:
     """Download a checkpoint's weights, as safetensors keyed by variable name.
 
     `step` may be `latest` or `best`.
@@ -87,8 +92,12 @@ def download_weights(job_id: str, step: str) -> Response:
     if not is_number and step not in ("best", "latest"):
         raise NotFound("a checkpoint is named by its step, latest or best")
     with context().database.read() as session:
-        found = find_checkpoint(session, get_job(session, job_id), int(step) if is_number else step)
-    return download(f"{found.key}/{WEIGHTS_FILE}", f"{job_id}-step-{found.step}.safetensors", BYTES)
+        job = get_job(session, job_id)
+        if query.averaged and not job.spec.get("average"):
+            raise NotFound("the job keeps no average of its weights, as its spec has no average")
+        found = find_checkpoint(session, job, int(step) if is_number else step)
+    file, suffix = (AVERAGED_FILE, "-averaged") if query.averaged else (WEIGHTS_FILE, "")
+    return download(f"{found.key}/{file}", f"{job_id}-step-{found.step}{suffix}.safetensors", BYTES)
 
 
 @blueprint.operation("GET /jobs/<job_id>/export", ZIP)

@@ -21,7 +21,7 @@ from service.jobs.full_disk import write_despite_full_disk
 from service.jobs.steering import Change, change_job
 from service.jobs.views import JobView, view_job
 from service.models import Job, JobData, Json, State
-from service.protocol import Curve, Memory, ParameterCounts, VariableRow
+from service.protocol import Curve, Memory, ParameterCounts, RateCurve, VariableRow
 from service.scheduling.capacity import Capacity
 from service.scheduling.memory import memory_warning
 from service.scheduling.requirements import Requirements
@@ -36,6 +36,7 @@ class PlanView(DataDescription):
     steps: int | None
     steps_per_epoch: int | None
     learning_rate: Curve
+    rate_curves: list[RateCurve]
     parameters: ParameterCounts
     memory: Memory | None
     variables: list[VariableRow]

@@ -38,6 +38,7 @@ EVENT_TYPES = (
     "bad_step",
     "rewind",
     "adjusted",
+    "thawed",
     "changed",
     "preempted",
     "exported",
@@ -185,12 +186,20 @@ def _in_order(
 @blueprint.operation("GET /jobs/<job_id>/variables", VariablesView)
 def list_variables(session: Session, job_id: str) -> Response:
     """List the model's variables, with their roles."""
-    get_job(session, job_id)
+    job = get_job(session, job_id)
     if found := session.get(VariableList, job_id):
-        return reply({"parameters": found.parameters, "data": found.variables})
+        rows = [_with_newer_fields(row, job.spec) for row in found.variables]
+        return reply({"parameters": found.parameters, "data": rows})
     raise Conflict(
         "the job has not built its model; POST /jobs/plan shows the variables beforehand"
     )
+
+
+def _with_newer_fields(row: Json, spec: Json) -> Json:
+    """An earlier version stored none of these, and gave all variables one rule and one rate."""
+    rule = {"optimizer": spec["optimizer"]["type"], "learning_rate_scale": 1.0, "first_step": 1}
+    learns = row["role"] in ("trained", "disconnected")
+    return {"group": None, **(rule if learns else dict.fromkeys(rule)), **row}
 
 
 @blueprint.operation("GET /jobs/<job_id>/histograms", Page[HistogramView])

@@ -66,7 +66,7 @@ def _allow_bare_type(field: Json, sections: Json) -> None:
         field["anyOf"].append({"enum": [each["properties"]["type"]["const"] for each in typed]})
     if "default" in field:
         for each in typed:
-            each["required"].remove("type")
+            each["required"] = [name for name in each["required"] if name != "type"]
 
 
 def _allow_single_pattern(field: Json) -> None:

@@ -34,6 +34,7 @@ STEP = click.IntRange(0)
     help="Of the export.  [default: saved_model]",
 )
 @click.option("--weights", is_flag=True, help="The weights, as safetensors.")
+@click.option("--averaged", is_flag=True, help="The weights' moving average, as safetensors.")
 @click.option("--tensorboard", is_flag=True, help="A zip of TensorBoard's event files.")
 @click.option("--force", is_flag=True, help="Replace a file that exists.")
 def download(
@@ -43,6 +44,7 @@ def download(
     checkpoint: str | int | None,
     format: str | None,
     weights: bool,
+    averaged: bool,
     tensorboard: bool,
     force: bool,
     as_json: bool,
@@ -51,6 +53,7 @@ def download(
 
     Prints the path of the file.
     """
+    weights = weights or averaged
     if tensorboard and (weights or checkpoint is not None):
         raise click.UsageError("--tensorboard cannot be combined with --weights or --checkpoint")
     if format and (weights or tensorboard):
@@ -65,6 +68,7 @@ def download(
         raise trainop.Conflict(message, 409)
     options: dict[str, Any] = {} if checkpoint is None else {"checkpoint": checkpoint}
     options |= {"format": format} if format else {}
+    options |= {"averaged": True} if averaged else {}
     save: Any = client.download_weights if weights else client.download
     save = client.download_tensorboard if tensorboard else save
     try:

@@ -29,6 +29,8 @@ no_wait_option = click.option(
 @click.option("--clip-global-norm", metavar="NORM", help="A number, or null to remove it.")
 @click.option("--clip-norm", metavar="NORM", help="Of each variable's gradient.")
 @click.option("--clip-value", metavar="LIMIT", help="A number, or [low,high].")
+@click.option("--clip-adaptive", metavar="RATIO", help="Of each unit's gradient to its weights.")
+@click.option("--clip-auto", metavar="true|false", help="A clip that sets its own limit.")
 @click.option("--no-clip", is_flag=True, help="Remove every clip.")
 @click.option("--priority", type=int, help="Higher runs first.")
 @click.option("--name", help="The job's name.")

@@ -8,6 +8,7 @@ from service.job_spec.recipes.expansion import expand_recipe
 from service.job_spec.rules import faults_between
 from service.job_spec.spec import JobSpec, section_adapter
 from service.networks import MODELS
+from service.optimizers.groups import with_inherited_optimizers
 from service.specs.base import faults_of
 from service.specs.faults import Fault, InvalidSpec, refuse
 from service.tasks import MODES, TASKS
@@ -43,6 +44,8 @@ def _fill_dependent_defaults(fields: dict[str, Any]) -> list[Fault]:
     """Fills in the defaults that depend on another section, or says which cannot be."""
     fields.setdefault("train", {})
     _fill_rate(fields)
+    if "groups" in fields:
+        fields["groups"] = with_inherited_optimizers(fields["groups"], fields.get("optimizer", {}))
     if (task := TASKS.get(str(fields.get("task")))) is None:
         return []
     if isinstance(fields.get("data"), dict):

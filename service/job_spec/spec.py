@@ -8,10 +8,11 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from service.networks import Model
 from service.optimizers import OPTIMIZERS, Optimizer
+from service.optimizers.groups import Groups
 from service.specs.base import Count, Integer, Name, Positive, Section, Text, as_list, faults_of
 from service.specs.data import Data
 from service.specs.faults import Fault
-from service.specs.gradients import Clip, Freeze, Guard, Regularization
+from service.specs.gradients import Average, Clip, Freeze, Guard, Regularization
 from service.specs.init import Init
 from service.specs.loss import Loss
 from service.specs.resources import Resources
@@ -44,10 +45,14 @@ class JobSpec(Section):
     loss: Loss | None = None
     """By default the loss that a Keras model was compiled with, or else the task's first."""
     optimizer: Optimizer = OPTIMIZERS["adamw"](type="adamw")
+    groups: Groups = []
+    """Variables with a rate or an optimizer of their own."""
     regularization: Regularization = Regularization()
     schedule: Schedule = Constant(type="constant")
     freeze: Freeze = Freeze()
     clip: Clip = Clip()
+    average: Average | None = None
+    """Evaluate and export a moving average of the weights."""
     guard: Guard = Guard()
     train: Train
     evaluation: Evaluation = Evaluation()

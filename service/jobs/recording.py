@@ -19,7 +19,7 @@ from service.webhooks import deliveries
 Entry = protocol.Report | str
 """A report, or a piece of the trainer's output."""
 
-PER_VARIABLE = ("grad_norm/", "var_norm/")
+PER_VARIABLE = ("grad_norm/", "var_norm/", "update_ratio/")
 
 
 class Recorder:
@@ -63,6 +63,8 @@ class Recorder:
             case protocol.ProgressReport():
                 job.step, job.epoch = entry.step, entry.epoch
                 job.skipped_steps, job.eta_seconds = entry.skipped_steps, entry.eta_seconds
+                job.clipped_share = entry.clipped_share
+                job.findings = [each.model_dump() for each in entry.findings]
             case protocol.Event():
                 states.add_event(session, job, entry.type, entry.step, entry.message, entry.data)
             case protocol.Histograms():

@@ -85,15 +85,17 @@ def begin_adjustment(session: Session, job: Job, number: int, step: int) -> None
     if (scale := adjustment["learning_rate_scale"]) is not None:
         parts.append(f"the rate is scaled by {scale:g}")
     if (clip := adjustment["clip"]) is not None:
-        limits = ", ".join(f"{name} {_shown(limit)}" for name, limit in clip.items() if limit)
+        limits = ", ".join(_shown(name, limit) for name, limit in clip.items() if limit)
         parts.append(f"the clip is {limits}" if limits else "gradients are not clipped")
     data = {key: value for key, value in adjustment.items() if value is not None and key != "step"}
     by, message = data.pop("by", None), f"From step {step}, {' and '.join(parts)}."
     add_event(session, job, "adjusted", step, message, data).by = by
 
 
-def _shown(limit: float | list[float]) -> str:
-    return f"{limit[0]:g} to {limit[1]:g}" if isinstance(limit, list) else f"{limit:g}"
+def _shown(name: str, limit: bool | float | list[float]) -> str:
+    if isinstance(limit, list):
+        return f"{name} {limit[0]:g} to {limit[1]:g}"
+    return name if limit is True else f"{name} {limit:g}"
 
 
 def _may_begin_later(job: Job, name: str) -> bool:

@@ -6,11 +6,12 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from service.models import Event, Job, Json, State
-from service.protocol import Adjustment, Best, ErrorCode
+from service.protocol import Adjustment, Best, ErrorCode, Finding
 from service.specs.gradients import Clip
 
 Number = float | Literal["NaN", "Infinity", "-Infinity"]
 EVENT_PREFIX = "event_"
+_NO_CLIP = Clip().model_dump()
 
 
 class View(BaseModel):
@@ -50,6 +51,8 @@ class JobView(View):
     is_legacy: bool
     """Version 0.1.0 stored it, so it keeps that version's reading of its data and its model."""
     warnings: list[str]
+    findings: list[Finding]
+    """What its metrics show to be wrong at present. Their messages are among the warnings."""
     attempt: int
     worker: str | None
     hosts: list[HostView]
@@ -62,6 +65,8 @@ class JobView(View):
     total_steps: int | None
     epoch: int
     skipped_steps: int
+    clipped_share: float | None
+    """Of the good steps that had a clip, the share in which it changed the gradients."""
     eta_seconds: float | None
     metrics: dict[str, Number]
     """The latest values, without those of single variables. In the end also `test/NAME`."""
@@ -98,12 +103,13 @@ def current_settings(job: Job) -> Json:
     settings = {"learning_rate_scale": 1.0, "clip": job.spec["clip"]}
     for adjustment in job.adjustments:
         settings |= {name: adjustment[name] for name in settings if adjustment[name] is not None}
-    return settings
+    # What an earlier version stored lacks the newer clips.
+    return settings | {"clip": _NO_CLIP | settings["clip"]}
 
 
 def view_job(job: Job, waiting_for: str | None = None) -> JobView:
     """`waiting_for` is the status of a queued job."""
-    warnings = [*job.spec_warnings, *job.run_warnings]
+    warnings = [*job.spec_warnings, *job.run_warnings, *(each["message"] for each in job.findings)]
     if skipped := job.skipped_steps:
         steps = "1 bad step was" if skipped == 1 else f"{skipped} bad steps were"
         warnings.append(f"{steps} skipped; the bad_step events say why.")

@@ -24,10 +24,12 @@ HYPERPARAMETERS = (
     "task",
     "model",
     "optimizer",
+    "groups",
     "regularization",
     "schedule",
     "freeze",
     "clip",
+    "average",
     "guard",
     "train",
 )
@@ -44,7 +46,7 @@ def write_event_files(session: Session, job: Job, target: IO[bytes]) -> None:
     def events(run: str) -> Iterator[Event]:
         yield Event(wall_time=began, file_version="brain.Event:2")
         if run == "train":
-            settings = {name: job.spec[name] for name in HYPERPARAMETERS}
+            settings = {name: job.spec.get(name) for name in HYPERPARAMETERS}
             yield event(0, hparams_pb(dict(_flattened(settings)), job.id, began))
             yield from (event(*each) for each in _histograms(session, job.id))
         for name in names:

@@ -81,6 +81,8 @@ class Job(Base):
     total_steps: Mapped[int | None]
     epoch: Mapped[int] = mapped_column(default=0)
     skipped_steps: Mapped[int] = mapped_column(default=0)
+    clipped_share: Mapped[float | None]
+    findings: Mapped[list[Json]] = mapped_column(default=list, server_default="[]")
     eta_seconds: Mapped[float | None]
     metrics: Mapped[Json] = mapped_column(default=dict)
     initial_scores: Mapped[Json | None]

@@ -15,6 +15,8 @@ _TABLE = (
     "rmsprop.spec:RmsProp",
     "adagrad.spec:Adagrad",
     "adadelta.spec:Adadelta",
+    "lion.spec:Lion",
+    "muon.spec:Muon",
 )
 OPTIMIZERS: dict[str, type[OptimizerSpec]] = by_type(
     resolve_name(f"{__name__}.{entry}") for entry in _TABLE

@@ -19,7 +19,7 @@ class Slot(NamedTuple):
 class Update(NamedTuple):
     rate: tf.Tensor
     number: tf.Tensor
-    """Counts the updates that were applied, this one included."""
+    """Counts the updates that were applied to the variable, this one included."""
     decay: float
     adapted: bool
 

@@ -31,12 +31,20 @@ class Freeze(Section):
     """Wins over the others."""
     mode: Literal["exclude", "zero_gradient"] = "exclude"
     """With `zero_gradient`, frozen variables still count in the norm and still decay."""
+    until_step: Index | None = None
+    """What is frozen trains from the step after this one."""
+    thaw_every_steps: Count | None = None
+    """After `until_step`, thaw one block at a time from the top, this many steps apart."""
 
     def faults(self) -> Iterator[Fault]:
         if not self.changed("layers", "embeddings", "match", "only"):
-            yield from self.without_effect("when nothing is frozen", "mode")
+            yield from self.without_effect(
+                "when nothing is frozen", "mode", "until_step", "thaw_every_steps"
+            )
             if self.except_:
                 yield Fault("except", "has no effect when nothing is frozen; did you mean only?")
+        elif self.thaw_every_steps and self.until_step is None:
+            yield Fault("thaw_every_steps", "needs until_step, after which the first block thaws")
 
 
 class Clip(Section):
@@ -47,6 +55,15 @@ class Clip(Section):
     norm: Positive | None = None
     """Of each variable's gradient."""
     global_norm: Positive | None = None
+    adaptive: Positive | None = None
+    """The most that the norm of a unit's gradient may be, as a share of that of its weights."""
+    auto: bool = False
+    """Clip a global norm that is far above the recent ones, as ZClip does."""
+
+    @property
+    def limits(self) -> list[str]:
+        """The fields that are set."""
+        return self.changed(*type(self).model_fields)
 
     @property
     def value_range(self) -> tuple[float, float] | None:
@@ -91,3 +108,8 @@ class Regularization(Section):
     """Adds `l1 * sign(w)` to the gradient."""
     l2: NonNegative = 0
     """Adds `l2 * w` to the gradient."""
+
+
+class Average(Section):
+    decay: Annotated[Fraction, Field(gt=0)] = 0.999
+    """The share of the average that each step keeps."""

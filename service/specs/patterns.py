@@ -1,6 +1,6 @@
 """Patterns over variable names."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Annotated, Any
 
 import re2
@@ -49,21 +49,28 @@ def _expression(pattern: Pattern) -> str:
     return pattern if isinstance(pattern, str) else pattern.pattern
 
 
+def is_required(pattern: Pattern) -> bool:
+    return isinstance(pattern, str) or not pattern.optional
+
+
 def matching(patterns: Sequence[Pattern], names: Collection[str]) -> set[str]:
     compiled = [_compile(_expression(pattern)) for pattern in patterns]
     return {name for name in names if any(regex.search(name) for regex in compiled)}
 
 
-def unmatched(field: str, patterns: Sequence[Pattern], names: Collection[str]) -> Iterator[Fault]:
+def unmatched(
+    fields: Mapping[str, Sequence[Pattern] | None], names: Collection[str]
+) -> Iterator[Fault]:
     """A fault for each pattern that must match one of `names` and does not."""
     missed = (
-        (position, _expression(pattern))
-        for position, pattern in enumerate(patterns)
-        if (isinstance(pattern, str) or not pattern.optional) and not matching([pattern], names)
+        (f"{field}[{position}]", _expression(pattern))
+        for field, patterns in fields.items()
+        for position, pattern in enumerate(patterns or ())
+        if is_required(pattern) and not matching([pattern], names)
     )
-    for before, (position, expression) in enumerate(missed):
+    for before, (field, expression) in enumerate(missed):
         message = f'"{expression}" matches no variable'
         if before < MAX_HINTS:
             closest = listing(nearest(expression, names, count=5, cutoff=0))
             message += f"; the nearest names are {closest}"
-        yield Fault(f"{field}[{position}]", message)
+        yield Fault(field, message)

@@ -1,7 +1,9 @@
 """A schedule's learning rates. The plan and the trainer both take theirs from here."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +12,11 @@ from service.specs import schedule as schedules
 from service.specs.base import MAX_FLOAT32
 
 Floats = NDArray[np.float64]
+
+CURVE_POINTS = 1000
+MAX_RESTARTS_AS_CORNERS = 250
+# As in PyTorch's OneCycleLR.
+PEAK_OVER_START, START_OVER_END = 25, 10_000
 
 
 @dataclass(frozen=True)
@@ -45,23 +52,41 @@ class Rates:
         indices = [self.warmup_steps]
         if isinstance(self.schedule, schedules.Piecewise):
             indices += self.schedule.boundaries
+        elif isinstance(self.schedule, schedules.OneCycle):
+            indices.append(math.ceil(self._peak_index(self.schedule)))
+        elif isinstance(self.schedule, schedules.Cosine) and self.schedule.restarts:
+            start = self._start(self.schedule.start_step)
+            begins = _cycle_starts(self.schedule.restarts, self._end_index - start)
+            indices += [start + each for each in islice(begins, MAX_RESTARTS_AS_CORNERS)]
         elif isinstance(self.schedule, schedules.Decay):
             start, length = self._decay_span(self.schedule)
             indices += [start, start + length]
         steps = (index - self.schedule.first_index + side for index in indices for side in (0, 1))
         return sorted({step for step in steps if 1 <= step <= self.total_steps})
 
+    def outline(self, points: int = CURVE_POINTS) -> NDArray[np.int64]:
+        """The steps for a picture of the curve: evenly spaced ones, and its corners."""
+        spread = np.linspace(1, self.total_steps, min(points, self.total_steps)).round()
+        return np.union1d(spread, self.corners()).astype(np.int64)
+
     def warnings(self) -> Iterator[str]:
         total = self.total_steps
         if self.warmup_steps > self._end_index:
             yield f"The warmup lasts {self.warmup_steps} steps and the job only {total}."
         schedule = self.schedule
-        if isinstance(schedule, schedules.Decay) and schedule.end_learning_rate > self._peak:
+        decays = isinstance(schedule, schedules.Decay | schedules.OneCycle)
+        if decays and (last := getattr(schedule, "end_learning_rate", 0) or 0) > self._peak:
             yield (
-                f"end_learning_rate ({schedule.end_learning_rate:g}) is above learning_rate "
+                f"end_learning_rate ({last:g}) is above learning_rate "
                 f"({self._peak:g}), so the rate does not decay."
             )
-        if isinstance(schedule, schedules.Linear | schedules.Polynomial | schedules.Cosine):
+        if isinstance(schedule, schedules.Cosine) and schedule.restarts:
+            end = self._start(schedule.start_step) + schedule.restarts.steps - schedule.first_index
+            if end >= total:
+                yield f"The rate never restarts: its first cycle lasts until step {end}."
+        elif isinstance(schedule, schedules.Decay) and not isinstance(
+            schedule, schedules.Exponential
+        ):
             start, length = self._decay_span(schedule)
             end = start + length - schedule.first_index
             if schedule.decay_steps and end > total:
@@ -96,6 +121,11 @@ class Rates:
             case schedules.InverseSqrt(start_step=start_step):
                 start = max(self._start(start_step), 1)
                 return self._peak * np.sqrt(start / np.maximum(index, start))
+            case schedules.OneCycle() as cycle:
+                return self._one_cycle(cycle, index)
+            case schedules.Cosine(restarts=schedules.Restarts() as restarts) as cosine:
+                since = np.maximum(index - self._start(cosine.start_step), 0)
+                return _cosine(self._peak, cosine.end_learning_rate, _in_cycle(restarts, since))
             case schedules.Decay() as decay:
                 # A formula that grows, or runs backwards, can leave the range of float32.
                 with np.errstate(over="ignore", invalid="ignore"):
@@ -115,6 +145,46 @@ class Rates:
             return np.maximum(peak * decay.decay_rate**exponent, end)
         progress = np.minimum(progress, 1)
         if isinstance(decay, schedules.Cosine):
-            return np.asarray(end + (peak - end) * (1 + np.cos(np.pi * progress)) / 2)
+            return _cosine(peak, end, progress)
+        if isinstance(decay, schedules.OneMinusSqrt):
+            return np.asarray(end + (peak - end) * (1 - np.sqrt(progress)))
         power = decay.power if isinstance(decay, schedules.Polynomial) else 1
         return end + (peak - end) * (1 - progress) ** power
+
+    def _peak_index(self, cycle: schedules.OneCycle) -> float:
+        return cycle.peak_at * self._end_index - 1
+
+    def _one_cycle(self, cycle: schedules.OneCycle, index: Floats) -> Floats:
+        start, end, top = (
+            cycle.start_learning_rate,
+            cycle.end_learning_rate,
+            self._peak_index(cycle),
+        )
+        start = self._peak / PEAK_OVER_START if start is None else start
+        end = start / START_OVER_END if end is None else end
+        rising = _cosine(start, self._peak, index / (top or 1))
+        falling = _cosine(
+            self._peak, end, np.minimum((index - top) / (self._end_index - 1 - top or 1), 1)
+        )
+        return np.where(index < top, rising, falling)
+
+
+def _cosine(start: float, end: float, progress: Floats) -> Floats:
+    return np.asarray(end + (start - end) * (1 + np.cos(np.pi * progress)) / 2)
+
+
+def _cycle_starts(restarts: schedules.Restarts, last: float) -> Iterator[int]:
+    start, length = 0, restarts.steps
+    while start <= last:
+        yield start
+        start, length = start + length, length * restarts.factor
+
+
+def _in_cycle(restarts: schedules.Restarts, index: Floats) -> Floats:
+    """How far each index is through its own cycle."""
+    if restarts.factor == 1:
+        return np.asarray(index % restarts.steps / restarts.steps)
+    # A logarithm would put the first step of some cycles at the end of the one before.
+    starts = np.array(list(_cycle_starts(restarts, index.max(initial=0))), np.float64)
+    start = starts[np.searchsorted(starts, index, "right") - 1]
+    return np.asarray((index - start) / (restarts.steps + start * (restarts.factor - 1)))

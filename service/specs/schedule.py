@@ -6,7 +6,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from service.specs.base import ByType, Count, Factor, Index, NonNegative, Positive, Section
+from service.specs.base import (
+    ByType,
+    Count,
+    Factor,
+    Fraction,
+    Index,
+    NonNegative,
+    Positive,
+    Section,
+)
 from service.specs.faults import Fault
 
 DEFAULT_LEARNING_RATE = 1e-3
@@ -79,8 +88,42 @@ class Polynomial(Decay):
     power: Positive = 1
 
 
+class Restarts(Section):
+    steps: Count
+    """The length of the first cycle."""
+    factor: Count = 1
+    """Each cycle is this many times as long as the one before."""
+
+
 class Cosine(Decay):
     type: Literal["cosine"]
+    restarts: Restarts | None = None
+    """Go back to the peak after each decay."""
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        if self.restarts:
+            yield from self.without_effect("with restarts", "decay_steps", "extrapolate")
+
+
+class OneMinusSqrt(Decay):
+    type: Literal["one_minus_sqrt"]
+
+    def faults(self) -> Iterator[Fault]:
+        yield from self.without_effect("on a root, which does not run backwards", "extrapolate")
+
+
+class OneCycle(_FromPeak):
+    type: Literal["one_cycle"]
+    peak_at: Annotated[Fraction, Field(gt=0)] = 0.3
+    """The share of the job in which the rate rises."""
+    start_learning_rate: NonNegative | None = None
+    """By default the peak divided by 25."""
+    end_learning_rate: NonNegative | None = None
+    """By default the start divided by 10,000."""
+
+    def faults(self) -> Iterator[Fault]:
+        yield from self.without_effect("on one_cycle, which rises until peak_at", "warmup")
 
 
 class Exponential(Decay):
@@ -114,6 +157,15 @@ class Plateau(_FromPeak):
 
 
 Schedule = Annotated[
-    Constant | InverseSqrt | Linear | Polynomial | Cosine | Exponential | Piecewise | Plateau,
+    Constant
+    | InverseSqrt
+    | Linear
+    | Polynomial
+    | Cosine
+    | OneMinusSqrt
+    | Exponential
+    | OneCycle
+    | Piecewise
+    | Plateau,
     ByType("constant"),
 ]

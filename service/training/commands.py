@@ -213,16 +213,14 @@ def _train(command: Train, link: Link, report_status: ReportStatus) -> Outcome:
         if isinstance(runner, Follower):
             runner.follow()
             return Stopped()
-        run = RunState(
-            command, order, load_initial_state(inputs, model, runner.op.state, inheritance), link
-        )
+        run = RunState(command, order, load_initial_state(inputs, model, runner, inheritance), link)
         evaluator = None
         if dataset.validation:
             limit, xla = spec.evaluation.max_batches, runner.uses_xla and may_compile
             evaluator = Evaluator(
                 spec, model, dataset.validation, replicas, runner.busy, limit, xla
             )
-        checkpoints = CheckpointManager(command, model, len(dataset.train), runner.op.state, link)
+        checkpoints = CheckpointManager(command, model, len(dataset.train), runner, link)
         callbacks = callbacks_for(command, run, model, runner, evaluator, checkpoints)
         if not train(run, runner, callbacks):
             return Stopped()

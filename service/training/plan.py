@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from service.data.examples import Dataset
 from service.data.order import BatchOrder
 from service.devices.cpu import lacks_bfloat16
 from service.job_spec.spec import JobSpec
-from service.protocol import Curve, JobInputs, ParameterCounts, Pinned, Planned
+from service.protocol import JobInputs, ParameterCounts, Pinned, Planned
 from service.specs.faults import listing
 from service.specs.patterns import matching
 from service.specs.rates import Rates
@@ -16,15 +14,15 @@ from service.specs.resources import DeviceKind
 from service.training.checkpoints.inheritance import Inheritance
 from service.training.checkpoints.init import load_initial_weights
 from service.training.description import describe_data
-from service.training.memory.estimate import estimate_memory
+from service.training.memory.estimate import estimate_memory, optimizer_values
 from service.training.model.trainable import TrainableModel
+from service.training.rate_curves import rate_curves, schedule_curve
 from service.training.runner.compilation import compiles_on_cpu
 from service.training.step.cross_replica import learning_batch_norms
-from service.training.step.optimizer import state_sizes
 from service.training.step.recompute import recomputable
 from trainop.plugins import Plugin
 
-CURVE_POINTS = 1000
+MAX_SHARE_OF_FIRST_STEP = 0.05
 LARGE_EMBEDDING_PARAMETERS = 50_000_000
 
 
@@ -36,13 +34,15 @@ def plan(
     inheritance: Inheritance | None,
 ) -> Planned:
     """Also loads `init`. Raises `InvalidSpec`."""
-    spec, rows = inputs.spec, [weight.row for weight in model.weights]
+    spec = inputs.spec
     total_steps = spec.train.total_steps(order.steps_per_epoch)
     # A model that could not be exported is refused before it trains.
     model.signatures()
     init_warnings = load_initial_weights(inputs, model, dataset, total_steps, inheritance)
     steps = total_steps if dataset.is_whole else spec.train.steps
     rates = Rates(spec.schedule, steps) if steps else None
+    at_end = model.at_step(steps, spec.freeze) if steps else model
+    rows = [weight.row for weight in at_end.weights]
 
     def count(*roles: str) -> int:
         return sum(row.parameters for row in rows if row.role in roles)
@@ -50,13 +50,14 @@ def plan(
     return Planned(
         steps=steps,
         steps_per_epoch=order.steps_per_epoch if dataset.is_whole else None,
-        learning_rate=_curve(rates) if rates else Curve(steps=[], values=[]),
+        learning_rate=schedule_curve(rates),
+        rate_curves=rate_curves(rates, at_end.weights),
         parameters=ParameterCounts(
             total=sum(row.parameters for row in rows),
             trained=count("trained", "disconnected"),
             frozen=count("frozen"),
             state=count("state"),
-            optimizer_state=sum(state_sizes(spec.optimizer, model.weights).values()),
+            optimizer_state=optimizer_values(spec, at_end.weights),
         ),
         variables=rows,
         warnings=[
@@ -68,6 +69,8 @@ def plan(
             *init_warnings,
             *(rates.warnings() if rates else ()),
             *_warnings(spec, model, dataset),
+            *_thaw_warnings(spec, model, steps),
+            *(_average_warnings(spec, steps) if steps else ()),
             *_large_embeddings(model, count("trained", "disconnected")),
             *(_intervals_beyond(spec, steps) if steps else ()),
         ],
@@ -79,7 +82,8 @@ def plan(
 def with_memory(
     planned: Planned, spec: JobSpec, model: TrainableModel, dataset: Dataset
 ) -> Planned:
-    memory, savings = estimate_memory(spec, model, dataset)
+    at_end = model.at_step(planned.steps, spec.freeze) if planned.steps else model
+    memory, savings = estimate_memory(spec, at_end, dataset)
     if memory is None:
         unknown = "There is no estimate of memory: the model could not be traced on a large batch."
         return planned.model_copy(update={"warnings": [*planned.warnings, unknown]})
@@ -97,25 +101,22 @@ def device_warnings(spec: JobSpec, kind: DeviceKind) -> Iterator[str]:
         yield "This CPU has no bfloat16 instructions, so train.precision float32 would be faster."
 
 
-def _curve(rates: Rates) -> Curve:
-    spread = np.linspace(1, rates.total_steps, min(CURVE_POINTS, rates.total_steps)).round()
-    steps = np.union1d(spread, rates.corners()).astype(np.int64)
-    return Curve(steps=steps.tolist(), values=rates.at(steps).tolist())
-
-
 def _warnings(spec: JobSpec, model: TrainableModel, dataset: Dataset) -> Iterator[str]:
     blocks = model.network.blocks
     if not dataset.is_whole:
         yield "The data is large, so the plan has read only its first rows."
     if cut_off := [weight.name for weight in model.weights if weight.role == "disconnected"]:
         yield f"No gradient reaches {listing(cut_off)}: they get zeros."
-    if spec.optimizer.weight_decay.rate and not any(each.decayed for each in model.weights):
+    decays = any(each.optimizer and each.optimizer.weight_decay.rate for each in model.weights)
+    if decays and not any(each.decayed for each in model.weights):
         yield "Weight decay has no effect: it excludes every trained variable."
     wanted = matching([*spec.freeze.only, *spec.freeze.except_], model.tensors)
     if locked := [
         each.name
         for each in model.weights
-        if each.name in wanted and each.role == "frozen" and not each.variable.trainable
+        if (each.name in wanted or spec.freeze.until_step is not None)
+        and each.role == "frozen"
+        and not each.variable.trainable
     ]:
         yield f"The model itself marks {listing(locked)} as not trainable, so they stay frozen."
     if spec.train.recompute and not recomputable(blocks):
@@ -134,6 +135,31 @@ def _warnings(spec: JobSpec, model: TrainableModel, dataset: Dataset) -> Iterato
         )
     if not model.task.uses_plugin_loss and type(model.plugin).loss is not Plugin.loss:
         yield "The plugin's own loss is not used: set task to custom for that."
+
+
+def _thaw_warnings(spec: JobSpec, model: TrainableModel, steps: int | None) -> Iterator[str]:
+    if late := [each for each in model.weights if steps and each.first_step > steps]:
+        layers = listing(dict.fromkeys(each.layer for each in late))
+        yield (
+            f"The job ends at step {steps:,}, before {layers} would thaw (from step "
+            f"{min(each.first_step for each in late):,} on)."
+        )
+    if spec.freeze.thaw_every_steps and model.thaw_steps in (
+        [],
+        [(spec.freeze.until_step or 0) + 1],
+    ):
+        yield "freeze.thaw_every_steps has no effect: all that is frozen thaws in one turn."
+
+
+def _average_warnings(spec: JobSpec, steps: int) -> Iterator[str]:
+    if spec.average and (share := spec.average.decay ** (steps - 1)) > MAX_SHARE_OF_FIRST_STEP:
+        # This leaves under a hundredth, and spans about the last fifth of the job.
+        fitting = 1 - float(f"{min(5 / steps, 0.5):.1g}")
+        yield (
+            f"At the end, the average will still be {share:.0%} the weights of the first step, "
+            f"and it is the average that is scored and exported. For {steps:,} steps, set "
+            f"average.decay to {fitting:.10g} or less."
+        )
 
 
 def _large_embeddings(model: TrainableModel, trained: int) -> Iterator[str]:

@@ -4,9 +4,12 @@ import math
 
 from pydantic import BaseModel, ConfigDict
 
-from service.protocol import Best
+from service.protocol import Best, Finding
 from service.specs.run import Evaluation
 from service.specs.schedule import Plateau
+from service.training.findings.clipping import Clipping
+from service.training.findings.overfitting import Overfitting
+from service.training.findings.still_layers import StillLayers
 
 
 def improves(mode: str, value: float, on: float | None) -> bool:
@@ -75,6 +78,10 @@ class Progress(BaseModel):
     candidate: RestorePoint | None = None
     """The next target, once enough sound steps have followed it."""
     sound_steps: int = 0
+    clipping: Clipping = Clipping()
+    still_layers: StillLayers = StillLayers()
+    overfitting: Overfitting = Overfitting()
+    findings: list[Finding] = []
 
     def record_score(self, evaluation: Evaluation, score: float, loss: float | None) -> bool:
         """Whether it is the best so far. The lower loss breaks a tie; without one, the first."""

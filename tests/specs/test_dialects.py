@@ -170,7 +170,7 @@ def test_easytransfer_zeroes_the_first_layers_however_many_the_model_has() -> No
     freeze = translated("easytransfer", {"num_freezed_layers": 5}).spec.freeze
     assert freeze.mode == "zero_gradient"
     assert matching(freeze.match, NAMES) == set(NAMES[1:4])
-    assert not list(unmatched("freeze.match", freeze.match, NAMES))
+    assert not list(unmatched({"freeze.match": freeze.match}, NAMES))
 
 
 def test_xlnet_decays_its_attention_biases_and_ln_f() -> None:

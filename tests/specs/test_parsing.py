@@ -178,6 +178,6 @@ def test_patterns_are_unanchored_and_must_match_unless_optional() -> None:
     names = ["layer_0/dense/kernel", "layer_0/dense/bias", "head/kernel"]
     assert matching(["dense/k", "^head"], names) == {names[0], names[2]}
     optional = OptionalPattern(pattern="absent", optional=True)
-    (fault,) = unmatched("freeze.match", [optional, "haed/kernel", "bias"], names)
+    (fault,) = unmatched({"freeze.match": [optional, "haed/kernel", "bias"]}, names)
     assert fault.field == "freeze.match[1]"
     assert "nearest names are head/kernel" in fault.message

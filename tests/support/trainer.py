@@ -98,6 +98,9 @@ class Run:
     def weights(self, step=None):
         return load_file(self.kept[step or max(self.kept)].folder / "weights.safetensors")
 
+    def averaged(self, step=None):
+        return load_file(self.kept[step or max(self.kept)].folder / "averaged.safetensors")
+
     def state(self, step=None):
         return load_file(self.kept[step or max(self.kept)].folder / "state.safetensors")
 
@@ -204,6 +207,8 @@ def assert_same_metrics(first, second, tolerance):
 def assert_same_run(first, second):
     assert_same_bytes(first.weights(), second.weights())
     assert_same_bytes(first.state(), second.state())
+    if first.spec.average:
+        assert_same_bytes(first.averaged(), second.averaged())
     for name in first.history:
         if not name.startswith(TIMED):
             assert first.history[name] == second.history[name], name

@@ -1,5 +1,6 @@
 """Each stage of the train op alone, against numbers worked by hand."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,9 +8,10 @@ import pytest
 import tensorflow as tf
 
 from service.job_spec.spec import section_adapter
+from service.optimizers import OPTIMIZERS
 from service.specs.gradients import Clip, Guard, Regularization
-from service.training.callbacks.summaries import histogram
-from service.training.model.variables import Weight
+from service.training.callbacks.histograms import histogram
+from service.training.model.weight import Weight
 from service.training.step import precision
 from service.training.step.clipping import Clipper
 from service.training.step.floats import norms, to_float32
@@ -18,7 +20,6 @@ from service.training.step.optimizer import Optimizer, state_sizes
 from service.training.step.regularization import regularize
 
 NAN, INF = float("nan"), float("inf")
-OPTIMIZERS = ["adam", "adamw", "lamb", "adafactor", "sgd", "rmsprop", "adagrad", "adadelta"]
 
 
 def weight(values, dtype=tf.float32, constraint=None):
@@ -27,7 +28,13 @@ def weight(values, dtype=tf.float32, constraint=None):
 
 
 def optimizer_of(weight, **spec):
-    return Optimizer(section_adapter("optimizer").validate_python(spec), [weight])
+    optimizer = Optimizer()
+    optimizer.use([with_optimizer(weight, spec)])
+    return optimizer
+
+
+def with_optimizer(weight, spec):
+    return replace(weight, optimizer=section_adapter("optimizer").validate_python(spec))
 
 
 @pytest.mark.parametrize(
@@ -45,9 +52,10 @@ def optimizer_of(weight, **spec):
 )
 def test_clipping(clip, first, second):
     gradients = {"a": tf.constant([3.0, -4.0]), "b": tf.constant([12.0])}
-    clipped, norm = Clipper(Clip(**clip))(gradients, norms(gradients))
+    clipped, norm, has_changed, _ = Clipper(Clip(**clip), {})(gradients, norms(gradients))
     assert [*clipped["a"].numpy(), *clipped["b"].numpy()] == pytest.approx(first + second)
     assert float(norm) == pytest.approx(np.linalg.norm(first + second))
+    assert bool(has_changed) == (first + second != [3, -4, 12])
 
 
 def test_penalties_join_the_gradient():
@@ -102,7 +110,7 @@ def test_every_optimizer_descends_and_decays(kind):
     optimizer.apply({"w": tf.constant(start)}, tf.constant(0.1))
     assert (np.abs(plain.tensor.numpy()) < np.abs(start)).all()
     slots = sum(variable.numpy().size for variable in optimizer.state.values()) - 1
-    sizes = state_sizes(section_adapter("optimizer").validate_python(kind), [plain])
+    sizes = state_sizes([with_optimizer(plain, kind)])
     assert slots == sum(sizes.values())
 
     optimizer = optimizer_of(decayed, type=kind, weight_decay=0.5)

@@ -271,11 +271,14 @@ class Client(FleetClient):
         to: StrPath = ".",
         *,
         checkpoint: CheckpointName = "best",
+        averaged: bool = False,
         overwrite: bool = True,
         on_download: OnDownload | None = None,
     ) -> Path:
+        """`averaged` takes the moving average of a job with `average`, which its exports hold."""
         path = path_of("jobs", job, "checkpoints", str(checkpoint), "weights")
-        return download(self._transport, path, {}, to, overwrite, on_download)
+        params = {"averaged": "true"} if averaged else {}
+        return download(self._transport, path, params, to, overwrite, on_download)
 
     def download_tensorboard(
         self,

@@ -55,6 +55,13 @@ class InitialScores(Reply):
     parent_metrics: dict[str, float]
 
 
+class Finding(Reply):
+    type: str
+    field: str
+    """The field of the spec to change."""
+    message: str
+
+
 class Job(Reply):
     id: str
     name: str | None
@@ -67,6 +74,7 @@ class Job(Reply):
     pinned: Json
     is_legacy: bool = False
     warnings: list[str]
+    findings: list[Finding] = []
     attempt: int
     worker: str | None
     hosts: list[Host] = []
@@ -74,6 +82,7 @@ class Job(Reply):
     total_steps: int | None
     epoch: int
     skipped_steps: int
+    clipped_share: float | None = None
     eta_seconds: float | None
     learning_rate_scale: float = 1
     clip: Json | None = None
@@ -139,6 +148,10 @@ class Variable(Reply):
     parameters: int
     role: str
     decayed: bool
+    optimizer: str | None = None
+    group: int | None = None
+    learning_rate_scale: float | None = None
+    first_step: int | None = None
 
 
 class Variables(Reply):
@@ -198,11 +211,23 @@ class Memory(Reply):
     total: int
 
 
+class RateCurve(Series):
+    """Of the variables that share a group, a scale and a first step."""
+
+    group: int | None
+    learning_rate_scale: float
+    first_step: int
+    layers: list[str]
+    optimizers: list[str]
+    parameters: int
+
+
 class Plan(DataDescription):
     spec: Json
     steps: int | None
     steps_per_epoch: int | None
     learning_rate: Series
+    rate_curves: list[RateCurve] = []
     parameters: Parameters
     memory: Memory | None = None
     variables: list[Variable]

@@ -1,5 +1,6 @@
 """A curve, drawn with characters."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 
@@ -34,6 +35,15 @@ def draw(
     yield Text(f"{'':{margin}} {corner}{across * columns}", "dim")
     start, end = f"step {steps[0]:,}", f"{steps[-1]:,}"
     yield Text(f"{'':{margin}}  {start} {end:>{max(columns - len(start) - 1, 0)}}", "dim")
+
+
+def sparkline(
+    steps: Sequence[int], values: Sequence[float], top: float, width: int, *, ascii_only: bool
+) -> str:
+    """On one line, where `top` is the full height. It is blank only where the curve is 0."""
+    marks = " .:-=+*#@" if ascii_only else " ▁▂▃▄▅▆▇█"
+    heights = (high / (top or 1) for _, high in _ranges(steps, values, width))
+    return "".join(marks[min(math.ceil(8 * height), 8)] for height in heights)
 
 
 def _ranges(

@@ -1,13 +1,17 @@
 """A plan: the data, the rate curve and the variables."""
 
+from typing import Any
+
 from service.cli.display import chart, data, words
 from service.cli.display.tables import PLAIN_TABLE_WIDTH, Cell, Column, fitted
 from service.cli.display.terminal import Terminal
 from trainop import Plan, Series
-from trainop.client.replies import Memory, Variable
+from trainop.client.replies import Memory, RateCurve, Variable
 
 MAX_CHART_WIDTH = 100
 PLAIN_CHART_WIDTH = 80
+SPARKLINE_WIDTH = 24
+MAX_LAYERS_NAMED = 3
 ROLE_STYLES = {"trained": "green", "frozen": "blue", "disconnected": "red"}
 COLUMNS: list[Column[Variable]] = [
     Column("VARIABLE", lambda each: each.name, shrinks_to=24, wraps=True),
@@ -17,6 +21,14 @@ COLUMNS: list[Column[Variable]] = [
     Column("ROLE", lambda each: Cell(each.role, ROLE_STYLES.get(each.role, "dim"))),
     Column("DECAYED", lambda each: "yes" if each.decayed else Cell("no", "dim"), drop_rank=1),
 ]
+RATE_COLUMNS: list[Column[Any]] = [
+    Column("GROUP", lambda each: "" if each.group is None else str(each.group), is_number=True),
+    Column("SCALE", lambda each: _number(each.learning_rate_scale), is_number=True),
+    Column(
+        "FROM STEP", lambda each: f"{each.first_step:,}" if each.first_step else "", is_number=True
+    ),
+]
+OPTIMIZER_COLUMN: Column[Variable] = Column("OPTIMIZER", lambda each: each.optimizer or "")
 
 
 def print_plan(plan: Plan) -> None:
@@ -35,7 +47,12 @@ def print_plan(plan: Plan) -> None:
     terminal.say(("Learning rate", "bold"), heading)
     _print_curve(terminal, plan.learning_rate)
     terminal.say()
-    terminal.print(fitted(COLUMNS, plan.variables, terminal.width), crop=False)
+    columns = COLUMNS
+    if _has_several_rates(plan):
+        _print_rates(terminal, plan.rate_curves)
+        terminal.say()
+        columns = [*COLUMNS, OPTIMIZER_COLUMN, *RATE_COLUMNS]
+    terminal.print(fitted(columns, plan.variables, terminal.width), crop=False)
     terminal.say()
     state = f", {counts.state:,} of state" if counts.state else ""
     terminal.say(
@@ -43,9 +60,53 @@ def print_plan(plan: Plan) -> None:
         f": {counts.trained:,} trained, {counts.frozen:,} frozen{state}. ",
         f"The optimizer keeps {words.counted(counts.optimizer_state, 'more value')}.",
     )
+    if average := spec.get("average"):
+        terminal.say(f"Scores and exports use the weights' average, with decay {average['decay']}.")
     if plan.memory:
         _print_memory(terminal, plan.memory)
     terminal.warn(plan.warnings)
+
+
+def _number(value: float | None) -> str:
+    return "" if value is None else words.number(value)
+
+
+def _has_several_rates(plan: Plan) -> bool:
+    """Or one that the schedule and the job's optimizer do not tell."""
+    plain = (None, 1, 1, [plan.spec["optimizer"]["type"]])
+    return any(
+        (c.group, c.learning_rate_scale, c.first_step, c.optimizers) != plain
+        for c in plan.rate_curves
+    )
+
+
+def _print_rates(terminal: Terminal, curves: list[RateCurve]) -> None:
+    top = max(value for each in curves for value in [0, *each.values])
+    ascii_only = terminal.options.ascii_only or not terminal.is_live
+
+    def picture(curve: RateCurve) -> Cell:
+        line = chart.sparkline(
+            curve.steps, curve.values, top, SPARKLINE_WIDTH, ascii_only=ascii_only
+        )
+        return Cell(f"|{line}|", "cyan")
+
+    columns: list[Column[RateCurve]] = [
+        Column("LAYERS", lambda each: _layers(each.layers), shrinks_to=16, wraps=True),
+        Column("OPTIMIZER", lambda each: ", ".join(each.optimizers), drop_rank=1),
+        *RATE_COLUMNS,
+    ]
+    if curves[0].steps:
+        peak: Column[RateCurve] = Column(
+            "PEAK", lambda each: words.number(max(each.values)), is_number=True
+        )
+        columns += [peak, Column("RATE", picture, drop_rank=2)]
+    terminal.print(fitted(columns, curves, terminal.width), crop=False)
+
+
+def _layers(names: list[str]) -> str:
+    if len(names) > MAX_LAYERS_NAMED:
+        return f"{names[0]} ... {names[-1]} ({len(names):,})"
+    return ", ".join(names)
 
 
 def _print_memory(terminal: Terminal, memory: Memory) -> None:

@@ -47,6 +47,7 @@ class Progress:
         self._terminal, self._steps, self._evaluations = terminal, Throttle(), Throttle()
         self._spinner = Spinner("line" if terminal.options.ascii_only else "dots", style="cyan")
         self._warnings: set[str] = set()
+        self._findings: set[str] = set()
         self._status: str | None = None
         self._bad_steps = 0
         self.update(job)
@@ -70,6 +71,11 @@ class Progress:
         self.job, self._is_lost = job, False
         # The warning that counts the bad steps changes with each of them.
         settled = [text for text in job.warnings if job.has_finished or "bad_step" not in text]
+        # So does a finding's evidence, which is shown when it is found and again at the end.
+        for finding in job.findings:
+            if finding.type in self._findings and not job.has_finished:
+                settled = [text for text in settled if text != finding.message]
+            self._findings.add(finding.type)
         self._terminal.warn(text for text in settled if text not in self._warnings)
         self._warnings.update(settled)
         if not job.has_finished:
@@ -102,7 +108,7 @@ class Progress:
                 self._say_at(event.step, ("evaluation: ", "green"), event.message)
             case "bad_step":
                 self._add_bad_step(event)
-            case "rewind" | "adjusted":
+            case "rewind" | "adjusted" | "thawed":
                 self._say_at(event.step, (event.message, style))
         if event.type == "rewind":
             self._steps.step = self._evaluations.step = event.step

@@ -18,3 +18,6 @@ class Lamb(OptimizerSpec):
     @property
     def unadapted(self) -> Patterns | None:
         return self.exclude_from_adaptation
+
+    def patterns(self) -> dict[str, Patterns | None]:
+        return super().patterns() | {"exclude_from_adaptation": self.exclude_from_adaptation}

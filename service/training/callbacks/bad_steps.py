@@ -12,6 +12,7 @@ from service.specs.faults import listing
 from service.training.loop.callback import Callback, StepBlock
 from service.training.loop.state import RunState
 from service.training.model.trainable import TrainableModel
+from service.training.runner.blocks import BlockRunner
 from service.training.step.guard import Verdict
 from service.training.step.train_op import StepResult
 
@@ -53,10 +54,9 @@ class BadStreak:
 
 
 class BadSteps(Callback):
-    def __init__(self, run: RunState, model: TrainableModel) -> None:
+    def __init__(self, run: RunState, model: TrainableModel, runner: BlockRunner) -> None:
         super().__init__(run)
-        self._input = model.input
-        self._names = [weight.name for weight in model.weights if weight.differentiated]
+        self._input, self._op = model.input, runner.op
         self._open: BadStreak | None = None
         self._events = 0
         self.latest: BadStreak | None = None
@@ -100,7 +100,8 @@ class BadSteps(Callback):
 
     def _begin(self, step: int, result: StepResult) -> BadStreak:
         verdict, norm = Verdict(int(result.verdict)), float(result.grad_norm)
-        variables = [self._names[place] for place in np.flatnonzero(result.non_finite)]
+        names = [weight.name for weight in self._op.weights]
+        variables = [names[place] for place in np.flatnonzero(result.non_finite)]
         # NumPy sorts NaN last, which here means largest.
         largest = np.argsort(result.grad_norms)[::-1][:LARGEST_NORMS]
         reason = verdict.name.lower()
@@ -119,7 +120,7 @@ class BadSteps(Callback):
             "loss": float(result.loss),
             "grad_norm": norm,
             "variables": variables,
-            "largest_norms": {self._names[at]: float(result.grad_norms[at]) for at in largest},
+            "largest_norms": {names[at]: float(result.grad_norms[at]) for at in largest},
         }
         return BadStreak(step, cause, evidence)
 

@@ -10,19 +10,21 @@ from service.specs.schedule import Plateau
 from service.training.loop.callback import Callback, StepBlock
 from service.training.loop.state import RunState
 from service.training.runner.evaluator import Evaluator
+from service.training.step.average import MovingAverage
 
 
 class Validation(Callback):
-    def __init__(self, run: RunState, evaluator: Evaluator) -> None:
+    def __init__(self, run: RunState, evaluator: Evaluator, average: MovingAverage) -> None:
         every = run.spec.evaluation.every_steps or run.order.steps_per_epoch
         super().__init__(run, intervals=[every])
-        self._evaluator = evaluator
+        self._evaluator, self._average = evaluator, average
 
     def after_block(self, block: StepBlock) -> None:
         run, evaluation = self.run, self.run.spec.evaluation
         if not (self.is_due(run.step) or run.step == run.total_steps):
             return
-        scores = self._evaluator.scores()
+        with self._average.in_place_of_the_weights():
+            scores = self._evaluator.scores()
         # Rows that all have one label give no roc_auc.
         scores.setdefault(evaluation.metric, math.nan)
         block.scores = {f"eval/{name}": score for name, score in scores.items()}
@@ -51,7 +53,9 @@ class InitialValidation(Callback):
     """Shows what the weights of `init.job` are worth on this job's rows."""
 
     evaluator: Evaluator
+    average: MovingAverage
 
     def on_start(self) -> None:
-        metrics = {f"eval/{name}": score for name, score in self.evaluator.scores().items()}
+        with self.average.in_place_of_the_weights():
+            metrics = {f"eval/{name}": score for name, score in self.evaluator.scores().items()}
         self.run.link.send(InitialScores(step=self.run.step, metrics=metrics))

@@ -4,9 +4,12 @@ from service.training.callbacks.bad_steps import BadSteps
 from service.training.callbacks.checkpointing import SaveCheckpoints
 from service.training.callbacks.epochs import EpochsAndHooks
 from service.training.callbacks.evaluation import InitialValidation, ReduceOnPlateau, Validation
+from service.training.callbacks.findings import Findings, StepTallies
+from service.training.callbacks.histograms import VariableHistograms
+from service.training.callbacks.norms import VariableNorms
 from service.training.callbacks.recovery import BadStepLimit, Recovery
 from service.training.callbacks.reports import ProgressLog, StepMetrics, Throughput
-from service.training.callbacks.summaries import VariableHistograms, VariableNorms
+from service.training.callbacks.thawing import Thawing
 from service.training.checkpoints.manager import CheckpointManager
 from service.training.loop.callback import Callback
 from service.training.loop.state import RunState
@@ -24,18 +27,21 @@ def callbacks_for(
     checkpoints: CheckpointManager,
 ) -> list[Callback]:
     """In the order in which they act."""
-    bad_steps = BadSteps(run, model)
+    bad_steps, average = BadSteps(run, model, runner), runner.op.average
     is_at_parent = command.inputs.init_checkpoint and not command.checkpoints
     return [
+        Thawing(run, model),
         StepMetrics(run, bool(model.network.root.losses)),
         Throughput(run, Meter(command.devices), runner.busy),
         bad_steps,
+        StepTallies(run),
         ProgressLog(run),
         BadStepLimit(run),
-        *([Validation(run, evaluator), ReduceOnPlateau(run)] if evaluator else []),
+        *([Validation(run, evaluator, average), ReduceOnPlateau(run)] if evaluator else []),
         Recovery(run, checkpoints, runner, bad_steps, command.restarts),
-        *([InitialValidation(run, evaluator)] if evaluator and is_at_parent else []),
-        VariableNorms(run, model),
+        *([InitialValidation(run, evaluator, average)] if evaluator and is_at_parent else []),
+        VariableNorms(run, model, runner),
+        Findings(run, model),
         VariableHistograms(run, model, runner),
         EpochsAndHooks(run, model, runner),
         SaveCheckpoints(run, checkpoints, bad_steps),

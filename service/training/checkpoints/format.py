@@ -11,7 +11,7 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 
 from service.networks.network import refresh_copies
-from service.protocol import WEIGHTS_FILE
+from service.protocol import AVERAGED_FILE, WEIGHTS_FILE
 from service.specs.faults import listing, refuse
 from service.storage.disk import flush_to_disk, sha256_of
 from service.training.checkpoints.summary import DataSummary
@@ -19,6 +19,7 @@ from service.training.model.trainable import TrainableModel
 from service.training.progress import Progress
 
 STATE_FILE = "state.safetensors"
+TENSOR_FILES = (WEIGHTS_FILE, STATE_FILE, AVERAGED_FILE)
 MANIFEST_FILE = "manifest.json"
 
 Variables = Mapping[str, tf.Variable]
@@ -39,16 +40,15 @@ class Manifest(BaseModel):
 
 def write_checkpoint(
     folder: Path,
-    weights: Values,
-    state: Values,
+    tensors: Mapping[str, Values],
     definition: Mapping[str, bytes],
     progress: Progress,
     data: DataSummary,
 ) -> int:
-    """Returns its size once it is safely on disk."""
+    """`tensors` are by file. Returns its size once it is safely on disk."""
     folder.mkdir(parents=True)
     hashes = {}
-    for name, values in ((WEIGHTS_FILE, weights), (STATE_FILE, state)):
+    for name, values in tensors.items():
         save_file(values, folder / name)
         hashes[name] = sha256_of(folder / name)
     for name, content in definition.items():
@@ -76,7 +76,7 @@ def verify_checkpoint(folder: Path) -> Manifest:
 
 def read_definition(folder: Path, manifest: Manifest) -> dict[str, bytes]:
     """Empty in format 1."""
-    names = (name for name in manifest.sha256 if name not in (WEIGHTS_FILE, STATE_FILE))
+    names = (name for name in manifest.sha256 if name not in TENSOR_FILES)
     return {name: (folder / name).read_bytes() for name in names}
 
 
@@ -99,13 +99,20 @@ def mismatches(
         yield listing(reshaped)
 
 
-def load_weights(folder: Path, model: TrainableModel) -> None:
-    if differing := stored_shapes(folder / WEIGHTS_FILE).keys() ^ model.tensors.keys():
+def weights_file(folder: Path, averaged: bool = True) -> Path:
+    """Where a job keeps an average, that is the model that it has scored and that answers."""
+    has_average = averaged and (folder / AVERAGED_FILE).exists()
+    return folder / (AVERAGED_FILE if has_average else WEIGHTS_FILE)
+
+
+def load_weights(folder: Path, model: TrainableModel, averaged: bool = True) -> None:
+    path = weights_file(folder, averaged)
+    if differing := stored_shapes(path).keys() ^ model.tensors.keys():
         problem = (
             f"is no longer the one that was saved; they differ in {listing(sorted(differing))}"
         )
         raise refuse("model", problem)
-    load_variables(folder / WEIGHTS_FILE, model.tensors)
+    load_variables(path, model.tensors)
     refresh_copies(model.network.root)
 
 

@@ -6,16 +6,16 @@ from service.data.examples import Dataset
 from service.data.parent import OLD_CHECKPOINT
 from service.job_spec.spec import JobSpec
 from service.networks.network import refresh_copies
-from service.protocol import WEIGHTS_FILE, JobInputs
+from service.protocol import AVERAGED_FILE, JobInputs
 from service.specs.faults import listing, refuse
 from service.specs.patterns import matching
 from service.specs.schedule import Plateau
 from service.training.checkpoints.format import (
     STATE_FILE,
-    Variables,
     load_variables,
     mismatches,
     stored_shapes,
+    weights_file,
 )
 from service.training.checkpoints.inheritance import (
     Growth,
@@ -26,7 +26,8 @@ from service.training.checkpoints.inheritance import (
 from service.training.checkpoints.summary import DataSummary
 from service.training.model.trainable import TrainableModel
 from service.training.progress import Progress
-from service.training.step.optimizer import state_sizes
+from service.training.runner.blocks import BlockRunner
+from service.training.step.optimizer import MISSED_UPDATES, slot_key, state_sizes
 
 
 def load_initial_weights(
@@ -47,7 +48,8 @@ def load_initial_weights(
     warnings: list[str] = []
     growth = inheritance.growth(model) if inheritance else Growth()
     if folder := inputs.init_checkpoint:
-        field, path, manifest = "init.job", folder / WEIGHTS_FILE, init_manifest(folder)
+        field, manifest = "init.job", init_manifest(folder)
+        path = weights_file(folder, averaged=init.restore == "weights")
         if init.restore == "all":
             end = total_steps if dataset.is_whole else None
             _check_continuation(spec, model, folder, manifest.progress.step, end)
@@ -69,18 +71,22 @@ def load_initial_weights(
 
 
 def load_initial_state(
-    inputs: JobInputs, model: TrainableModel, state: Variables, inheritance: Inheritance | None
+    inputs: JobInputs, model: TrainableModel, runner: BlockRunner, inheritance: Inheritance | None
 ) -> Progress:
     init, folder = inputs.spec.init, inputs.init_checkpoint
     if not (init and folder and init.restore == "all"):
         return Progress()
-    # A spike tracker or a loss scale that the other job lacked starts afresh.
-    stored = stored_shapes(folder / STATE_FILE)
-    grow = inheritance.growth(model).state if inheritance else None
-    load_variables(
-        folder / STATE_FILE, {name: state[name] for name in state if name in stored}, grow
-    )
     before = init_manifest(folder).progress
+    runner.return_to(before.step)
+    # A spike tracker, an average or a loss scale that the other job lacked starts afresh.
+    op, stored = runner.op, stored_shapes(folder / STATE_FILE)
+    growth = inheritance.growth(model) if inheritance else Growth()
+    state = {name: each for name, each in op.state.items() if name in stored}
+    copies = {name: state.pop(name) for name in op.average.state if name in stored}
+    load_variables(folder / STATE_FILE, state, growth.state)
+    load_variables(folder / STATE_FILE, copies, growth.weights)
+    if copies:
+        load_variables(folder / AVERAGED_FILE, op.average.values, growth.weights)
     progress = Progress(step=before.step)
     if isinstance(inputs.spec.schedule, Plateau):
         progress.plateau = before.plateau
@@ -95,10 +101,16 @@ def _check_continuation(
             "train.steps" if spec.train.steps else "train.epochs",
             f"the job ends at step {end}, and init goes on from step {step}",
         )
-    stored = stored_shapes(folder / STATE_FILE)
-    wanted = state_sizes(spec.optimizer, model.weights)
-    if missing := [name for name in wanted if name not in stored]:
-        raise refuse(
-            "init.restore",
-            f"all needs the other job's optimizer and freeze: its state lacks {listing(missing)}",
-        )
+    stored, weights = stored_shapes(folder / STATE_FILE), model.at_step(step, spec.freeze).weights
+    needs = "all needs the other job's optimizer and freeze"
+    if missing := [name for name in state_sizes(weights) if name not in stored]:
+        raise refuse("init.restore", f"{needs}: its state lacks {listing(missing)}")
+    # Their count of updates, and so their bias correction, would jump.
+    if late := [
+        each.name
+        for each in weights
+        if each.role != "frozen"
+        and not each.has_thawed
+        and slot_key(MISSED_UPDATES, each.name) in stored
+    ]:
+        raise refuse("init.restore", f"{needs}: it thawed {listing(late)}")

@@ -7,25 +7,25 @@ from copy import deepcopy
 from functools import cached_property, partial
 from pathlib import Path
 
-from service.protocol import CheckpointRef, Event, Saved, Train
+from service.protocol import WEIGHTS_FILE, CheckpointRef, Event, Saved, Train
 from service.specs.run import Checkpointing
 from service.training.checkpoints.format import (
     STATE_FILE,
     DamagedCheckpoint,
     Manifest,
     Values,
-    Variables,
-    load_variables,
     load_weights,
     verify_checkpoint,
     write_checkpoint,
 )
+from service.training.checkpoints.op_state import load_state, variables_by_file, with_whole_average
 from service.training.checkpoints.saver import HostCopy, Saver
 from service.training.checkpoints.summary import DataSummary
 from service.training.link import Link
 from service.training.model.build import definition_of
 from service.training.model.trainable import TrainableModel
 from service.training.progress import Diverged, Progress
+from service.training.runner.blocks import BlockRunner
 
 logger = logging.getLogger(__name__)
 
@@ -45,17 +45,17 @@ def surplus(steps: Iterable[int], policy: Checkpointing, progress: Progress) -> 
 
 class CheckpointManager:
     def __init__(
-        self, command: Train, model: TrainableModel, rows: int, state: Variables, link: Link
+        self, command: Train, model: TrainableModel, rows: int, runner: BlockRunner, link: Link
     ) -> None:
         self._spec, self._folder = command.inputs.spec, command.folder
         self._breaks_ties = not command.inputs.is_legacy
-        self._model, self._state, self._link = model, state, link
+        self._model, self._runner, self._link = model, runner, link
         self._kept = {checkpoint.step: checkpoint for checkpoint in command.checkpoints}
         self._saves, self._data = 0, DataSummary.of(self._spec, model, rows)
-        self.saver = Saver(model.tensors, state)
+        self.saver = Saver()
         # A constant such as an attention mask may hold an infinity by design.
         statistics = {each.name: each.tensor for each in model.weights if each.role == "state"}
-        self._changing = statistics.keys() - HostCopy(statistics).renew()
+        self._changing = statistics.keys() - HostCopy().renew(statistics)
         self._changing |= {weight.name for weight in model.weights if weight.differentiated}
 
     def __contains__(self, step: int) -> bool:
@@ -64,8 +64,8 @@ class CheckpointManager:
     def save(self, progress: Progress, metrics: dict[str, float]) -> None:
         """Returns once the state is copied. Raises `Diverged` if that is not finite."""
         began = time.monotonic()
-        bad_weights, bad_state = self.saver.copy()
-        if bad_state or bad_weights & self._changing:
+        bad = self.saver.copy(variables_by_file(self._model, self._runner.op))
+        if bad[STATE_FILE] or bad[WEIGHTS_FILE] & self._changing:
             raise Diverged("an update overflowed the weights or the optimizer's state")
         # After a rollback the same step is saved again, while its first folder may still exist.
         self._saves += 1
@@ -77,8 +77,8 @@ class CheckpointManager:
         for step in pruned:
             del self._kept[step]
 
-        def write(weights: Values, state: Values) -> None:
-            size = write_checkpoint(folder, weights, state, self._definition, progress, self._data)
+        def write(files: dict[str, Values]) -> None:
+            size = self._write(folder, self._definition, progress, files)
             written = checkpoint.model_copy(update={"size": size})
             self._link.send(Saved(checkpoint=written, best=progress.best, pruned=pruned))
 
@@ -88,11 +88,8 @@ class CheckpointManager:
 
     def save_start(self, progress: Progress) -> None:
         """For a rollback that has no checkpoint to go to."""
-        folder, data = self._folder / "start", self._data
-        self.saver.copy()
-        self.saver.start(
-            partial(write_checkpoint, folder, definition={}, progress=progress, data=data)
-        )
+        self.saver.copy(variables_by_file(self._model, self._runner.op))
+        self.saver.start(partial(self._write, self._folder / "start", {}, progress))
         self.saver.wait()
 
     def restore_start(self) -> Progress:
@@ -137,9 +134,19 @@ class CheckpointManager:
             found.record_score(evaluation, score, loss)
         return found
 
+    def _write(
+        self,
+        folder: Path,
+        definition: dict[str, bytes],
+        progress: Progress,
+        files: dict[str, Values],
+    ) -> int:
+        return write_checkpoint(folder, with_whole_average(files), definition, progress, self._data)
+
     def _load(self, folder: Path, manifest: Manifest) -> Progress:
-        load_weights(folder, self._model)
-        load_variables(folder / STATE_FILE, self._state)
+        self._runner.return_to(manifest.progress.step)
+        load_weights(folder, self._model, averaged=False)
+        load_state(folder, self._runner.op)
         return manifest.progress
 
     def _verified(self, step: int) -> Manifest | None:

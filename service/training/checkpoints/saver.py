@@ -1,10 +1,11 @@
 """Writing checkpoints behind the training."""
 
-import math
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
+import tensorflow as tf
 
 from service.devices.cpu import usable_cores
 from service.training.checkpoints.format import Values, Variables
@@ -17,26 +18,30 @@ MAX_COPIERS = 8
 class HostCopy:
     """Keeps its arrays from one copy to the next, as fresh pages take ten times as long to fill."""
 
-    def __init__(self, variables: Variables) -> None:
-        self._variables = variables
+    def __init__(self) -> None:
         self.values: Values = {}
-        self.size = sum(math.prod(each.shape) * each.dtype.size for each in variables.values())
 
-    def renew(self) -> set[str]:
+    @property
+    def size(self) -> int:
+        return sum(each.nbytes for each in self.values.values())
+
+    def renew(self, variables: Variables) -> set[str]:
         """Returns the names of those that are not finite."""
-        self.values = self.values or {
-            name: np.empty(each.shape, each.dtype.as_numpy_dtype)
-            for name, each in self._variables.items()
+        kept = self.values
+        self.values = {
+            name: kept[name] if name in kept else np.empty(each.shape, each.dtype.as_numpy_dtype)
+            for name, each in variables.items()
         }
         with ThreadPoolExecutor(min(usable_cores(), MAX_COPIERS)) as pool:
             over = map if self.size < MIN_BYTES_BEHIND else pool.map
-            is_finite = dict(zip(self.values, over(self._copy, self.values), strict=True))
+            is_finite = dict(zip(self.values, over(self._copy, variables.items()), strict=True))
         return {name for name in is_finite if not is_finite[name]}
 
-    def _copy(self, name: str) -> bool:
+    def _copy(self, named: tuple[str, tf.Variable]) -> bool:
+        name, variable = named
         array = self.values[name]
         # `numpy()` would make a copy of its own.
-        np.copyto(array, np.asarray(self._variables[name].read_value()))
+        np.copyto(array, np.asarray(variable.read_value()))
         # One quick pass settles it, unless a sum is too large.
         with np.errstate(all="ignore"):
             if array.dtype == np.float32 and np.isfinite(np.einsum("i->", array.ravel())):
@@ -47,20 +52,24 @@ class HostCopy:
 class Saver:
     """One write at a time, so that memory holds at most one copy of the state."""
 
-    def __init__(self, weights: Variables, state: Variables) -> None:
-        self._weights, self._state = HostCopy(weights), HostCopy(state)
-        self.size = self._weights.size + self._state.size
+    def __init__(self) -> None:
+        self._copies = defaultdict[str, HostCopy](HostCopy)
         self._thread = ThreadPoolExecutor(1, "saver")
         self._write: Future[object] | None = None
 
-    def copy(self) -> tuple[set[str], set[str]]:
-        """Returns the weights and the state that are not finite."""
-        self.wait()
-        return self._weights.renew(), self._state.renew()
+    @property
+    def size(self) -> int:
+        return sum(each.size for each in self._copies.values())
 
-    def start(self, write: Callable[[Values, Values], object]) -> None:
+    def copy(self, files: Mapping[str, Variables]) -> dict[str, set[str]]:
+        """Returns, by file, those that are not finite."""
+        self.wait()
+        return {name: self._copies[name].renew(variables) for name, variables in files.items()}
+
+    def start(self, write: Callable[[dict[str, Values]], object]) -> None:
         """Has the latest copy written."""
-        self._write = self._thread.submit(write, self._weights.values, self._state.values)
+        files = {name: each.values for name, each in self._copies.items()}
+        self._write = self._thread.submit(write, files)
         if self.size < MIN_BYTES_BEHIND:
             self.wait()
 
@@ -77,6 +86,6 @@ class Saver:
 
     def close(self) -> None:
         """Waits, and leaves the memory to the export."""
-        self._weights.values, self._state.values = {}, {}
+        self._copies.clear()
         self._thread.shutdown()
         self.wait()

@@ -22,6 +22,8 @@ class StepBlock:
     reached_bad_step_limit: bool
     scores: dict[str, float] = field(default_factory=dict)
     is_best: bool = False
+    summary: dict[str, float] = field(default_factory=dict)
+    """The metrics of single variables, if they were due."""
 
 
 @dataclass

@@ -21,7 +21,7 @@ class RunState:
         self.link, self.report = link, Reporter(link)
         self.pace, self.rollbacks = Pace(command.block_seconds), list(command.rollbacks)
         self.steering = Steering(command.adjustments, self.spec.clip, link)
-        self._rates = Rates(self.spec.schedule, self.total_steps)
+        self.rates = Rates(self.spec.schedule, self.total_steps)
 
     @property
     def step(self) -> int:
@@ -47,13 +47,16 @@ class RunState:
             scale[steps > rollback.step] = rollback.learning_rate_scale
         with np.errstate(over="ignore"):
             scale *= self.steering.scale_at(int(steps[0]))
-            return (self._rates.at(steps) * scale * self.progress.plateau.scale).astype(np.float32)
+            return (self.rates.at(steps) * scale * self.progress.plateau.scale).astype(np.float32)
 
     def report_progress(self) -> None:
-        eta, skipped = (
-            self.pace.seconds_for(self.total_steps - self.step),
-            self.progress.skipped_steps,
+        progress = self.progress
+        report = ProgressReport(
+            step=self.step,
+            epoch=self.epoch,
+            skipped_steps=progress.skipped_steps,
+            eta_seconds=self.pace.seconds_for(self.total_steps - self.step),
+            clipped_share=progress.clipping.share,
+            findings=progress.findings,
         )
-        self.link.send(
-            ProgressReport(step=self.step, epoch=self.epoch, skipped_steps=skipped, eta_seconds=eta)
-        )
+        self.link.send(report)

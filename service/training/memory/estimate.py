@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,12 +11,20 @@ from service.job_spec.spec import JobSpec
 from service.protocol import Memory, MemorySaving
 from service.training.memory.activations import Activations
 from service.training.model.trainable import TrainableModel
+from service.training.model.weight import Weight
+from service.training.step.average import averaged
 from service.training.step.floats import float32_shape
 from service.training.step.optimizer import state_sizes
 
 logger = logging.getLogger(__name__)
 
 FLOAT32_BYTES = 4
+
+
+def optimizer_values(spec: JobSpec, weights: Sequence[Weight]) -> int:
+    """Of its slots, and of the average."""
+    averages = (math.prod(float32_shape(each.tensor)) for each in averaged(spec.average, weights))
+    return sum(state_sizes(weights).values()) + sum(averages)
 
 
 def estimate_memory(
@@ -32,7 +40,7 @@ def estimate_memory(
     train, replicas = spec.train, spec.resources.replicas
     rows = min(train.batch_size, len(dataset.train)) if dataset.is_whole else train.batch_size
     weights = sum(each.row.parameters * each.tensor.dtype.size for each in model.weights)
-    state = FLOAT32_BYTES * sum(state_sizes(spec.optimizer, model.weights).values())
+    state = FLOAT32_BYTES * optimizer_values(spec, model.weights)
     gradients = FLOAT32_BYTES * sum(
         math.prod(float32_shape(each.tensor)) for each in model.weights if each.differentiated
     )

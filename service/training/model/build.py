@@ -67,8 +67,11 @@ def build_model(spec: JobSpec, builder: Builder, dataset: Dataset) -> TrainableM
         task.accept(network, outputs, batch)
         if spec.model.is_users_own and spec.train.precision != "float32":
             network = with_exact_layers(network, batch)
-        weights = with_gradient_kinds(assign_roles(spec, network), network, task, batch)
-    return TrainableModel(dataset.input, given, network, task, weights, builder, dataset.schema)
+        weights, frozen = assign_roles(spec, network, batch)
+        weights = with_gradient_kinds(weights, network, task, batch)
+    return TrainableModel(
+        dataset.input, given, network, task, weights, builder, dataset.schema, frozen
+    )
 
 
 def definition_of(model: TrainableModel) -> dict[str, bytes]:
@@ -110,8 +113,8 @@ def rebuild_model(
         # A model may wait for its first input to make its variables, and may reject these rows.
         with suppress(InvalidSpec):
             first_outputs(network, as_tensors(given.made_up_rows().batch))
-    weights = assign_roles(spec, network)
-    return TrainableModel(kind, given, network, task, weights, builder, schema)
+    weights, frozen = assign_roles(spec, network)
+    return TrainableModel(kind, given, network, task, weights, builder, schema, frozen)
 
 
 def _network(spec: JobSpec, builder: Builder, given: Input, target: Any) -> tuple[Network, Task]:

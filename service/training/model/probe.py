@@ -15,7 +15,7 @@ from service.specs.faults import refuse
 from service.specs.run import Train
 from service.tasks.task import Task
 from service.training.model.snapshot import preserved
-from service.training.model.variables import Weight
+from service.training.model.weight import Weight
 
 PROBE_ROWS = 2
 SAMPLE_BATCHES = 8

@@ -1,5 +1,6 @@
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import tensorflow as tf
 
@@ -8,8 +9,10 @@ from service.data.row_schema import RowSchema
 from service.inputs.input import Input, Signature
 from service.networks.builder import Builder
 from service.networks.network import Network
+from service.specs.gradients import Freeze
 from service.tasks.task import Task
-from service.training.model.variables import Weight
+from service.training.model.freezing import NEVER, FrozenStatistics
+from service.training.model.weight import Weight
 from trainop.plugins import Plugin
 
 
@@ -24,6 +27,7 @@ class TrainableModel:
     weights: list[Weight]
     builder: Builder
     schema: RowSchema | None = None
+    frozen_statistics: Sequence[FrozenStatistics] = ()
 
     @property
     def plugin(self) -> Plugin:
@@ -38,6 +42,21 @@ class TrainableModel:
         """For rows that vary in length: what pads each array of a batch."""
         filler = self.task.target_filler
         return self.input.fillers if filler is None else {**self.input.fillers, TARGET: filler}
+
+    @property
+    def thaw_steps(self) -> list[int]:
+        """Those in which something learns that did not in the step before."""
+        firsts = {each.first_step for each in self.frozen_statistics}
+        firsts |= {each.first_step for each in self.weights}
+        return sorted(int(step) for step in firsts if 1 < step < NEVER)
+
+    def at_step(self, step: int, freeze: Freeze) -> Self:
+        """With the roles of that step. `weights` itself has those after the last thaw."""
+        has_gradient = freeze.mode == "zero_gradient"
+        weights = [
+            w.frozen(has_gradient) if w.first_step > max(step, 1) else w for w in self.weights
+        ]
+        return replace(self, weights=weights)
 
     def signatures(self) -> dict[str, Signature]:
         return self.input.signatures(self.network.root if self.builder.spec.is_users_own else None)

@@ -1,5 +1,6 @@
 """Running many steps in one call into TensorFlow, so that a fast model pays no Python for each."""
 
+from bisect import bisect_right
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -50,13 +51,16 @@ class BlockRunner:
         self._capacity = self._ahead.capacity
         self._block_call = cache(self._new_block_call)
         self._gradients_call = cache(self._new_gradients_call)
+        self._thaw_steps, self._thaws = model.thaw_steps, 0
 
     def longest_from(self, first: int) -> int:
         most = self._ahead.longest_from(first)
         return min(most, self._plain_steps - first + 1) if first <= self._plain_steps else most
 
     def run(self, first: int, rates: NDArray[np.float32], clip: Clip) -> StepResult:
+        """No variable may thaw after the first of these steps."""
         count = len(rates)
+        self._thaw_to(first)
         # XLA compiles each shape anew, and may round differently in each.
         compiled = self._compiles_blocks and first > self._plain_steps
         length = self._capacity if compiled else count
@@ -70,7 +74,8 @@ class BlockRunner:
         return StepResult(*rows[:, :SCALARS].T, *np.split(rows[:, SCALARS:], 2, axis=1))
 
     def gradients(self, step: int) -> Gradients:
-        """Those that the step will compute. It changes nothing."""
+        """Those that the step will compute. It changes no weight."""
+        self._thaw_to(step)
         buffers = self._feed.take(self._order.indices(step)[None])
         call = self._gradients_call(self._feed.signature(buffers))
         batch = {key: buffer[0] for key, buffer in buffers.items()}
@@ -78,11 +83,23 @@ class BlockRunner:
             gradients: Gradients = call(batch, np.int32(step))
         return gradients
 
+    def return_to(self, step: int) -> None:
+        """Gives `op` the variables that it had in that step, so that their values can be loaded."""
+        self._thaw_to(step)
+
     def share_state(self) -> None:
         """Call it after assigning to variables. Only a job's other hosts need it."""
 
     def close(self) -> None:
         self._ahead.close()
+
+    def _thaw_to(self, step: int) -> None:
+        if (thaws := bisect_right(self._thaw_steps, step)) != self._thaws:
+            self._thaws = thaws
+            self._block_call.cache_clear()
+            self._gradients_call.cache_clear()
+            with self._replicas.scope():
+                self.op.thaw_to(max(step, 1))
 
     def _new_block_call(self, signature: BatchSpec, form: Form, compiled: bool) -> Any:
         buffers = {key: tf.TensorSpec([None, *spec.shape], spec.dtype) for key, spec in signature}

@@ -24,7 +24,7 @@ BUCKET_BYTES = 2**26
 class Command(Record):
     """`take_state` is followed by the bytes of the variables."""
 
-    kind: Literal["run", "differentiate", "take_state", "end"]
+    kind: Literal["run", "differentiate", "return_to", "take_state", "end"]
     step: int = 0
     rates: list[float] = []
     clip: Clip = Clip()
@@ -32,14 +32,17 @@ class Command(Record):
 
 class _Host(BlockRunner):
     def connect(self, channel: Channel, model: TrainableModel) -> Self:
-        self._channel, self._root = channel, model.network.root
-        # All variables, in groups whose copies take little memory.
-        buckets, filled = defaultdict[int, list[tf.Variable]](list), 0
-        for variable in [*model.tensors.values(), *self.op.state.values()]:
-            buckets[filled // BUCKET_BYTES].append(variable)
-            filled += variable.shape.num_elements() * variable.dtype.size
-        self._buckets = list(buckets.values())
+        self._channel, self._model = channel, model
         return self
+
+    def _buckets(self) -> list[list[tf.Variable]]:
+        """All variables, in groups whose copies take little memory."""
+        buckets, filled = defaultdict[int, list[tf.Variable]](list), 0
+        for part in (self._model.tensors, self.op.state, self.op.average.values):
+            for variable in part.values():
+                buckets[filled // BUCKET_BYTES].append(variable)
+                filled += variable.shape.num_elements() * variable.dtype.size
+        return list(buckets.values())
 
 
 class Chief(_Host):
@@ -55,9 +58,14 @@ class Chief(_Host):
         with self._commanding(Command(kind="differentiate", step=step)):
             return super().gradients(step)
 
+    def return_to(self, step: int) -> None:
+        # Hosts make their variables together.
+        with self._commanding(Command(kind="return_to", step=step)):
+            super().return_to(step)
+
     def share_state(self) -> None:
         with self._commanding(Command(kind="take_state")):
-            for bucket in self._buckets:
+            for bucket in self._buckets():
                 self._channel.broadcast(b"".join(each.numpy().tobytes() for each in bucket))
 
     def close(self) -> None:
@@ -85,6 +93,8 @@ class Follower(_Host):
                     self.run(command.step, np.array(command.rates, np.float32), command.clip)
                 case "differentiate":
                     self.gradients(command.step)
+                case "return_to":
+                    self.return_to(command.step)
                 case "take_state":
                     self._take_state()
                 case "end":
@@ -94,11 +104,11 @@ class Follower(_Host):
                     return
 
     def _take_state(self) -> None:
-        for bucket in self._buckets:
+        for bucket in self._buckets():
             data, offset = self._channel.broadcast(None), 0
             for variable in bucket:
                 dtype, size = variable.dtype.as_numpy_dtype, variable.shape.num_elements()
                 values = np.frombuffer(data, dtype, size, offset)
                 variable.assign(values.reshape(variable.shape))
                 offset += values.nbytes
-        refresh_copies(self._root)
+        refresh_copies(self._model.network.root)

@@ -11,7 +11,7 @@ import tensorflow as tf
 from service.networks.network import walk_layers
 from service.training.distribution.replicas import DataParallel
 from service.training.model.overrides import Overrides
-from service.training.model.variables import Weight
+from service.training.model.weight import Weight
 
 # Each replica is traced in a thread of its own.
 _is_real: ContextVar[tf.Tensor] = ContextVar("is_real")

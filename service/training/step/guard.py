@@ -47,6 +47,10 @@ class StepGuard:
         self._tracker = SpikeTracker(guard.spike) if guard.spike else None
         self.state = {"guard/spike": self._tracker.averages} if self._tracker else {}
 
+    def restart(self) -> None:
+        if self._tracker:
+            self._tracker.averages.assign(tf.zeros(3))
+
     def __call__(self, loss: tf.Tensor, norm: tf.Tensor, is_finite: tf.Tensor) -> tf.Tensor:
         """`is_finite` is about the gradients. Of several reasons, the gravest is given."""
         has_loss = tf.math.is_finite(loss)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from service.specs.gradients import Regularization
-from service.training.model.variables import Weight
+from service.training.model.weight import Weight
 from service.training.step.floats import Gradients, to_float32
 
 

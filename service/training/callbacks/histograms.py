@@ -1,9 +1,8 @@
-"""Norms and histograms of the variables and their gradients."""
+"""Histograms of the variables and their gradients."""
 
 from typing import Any, Literal
 
 import numpy as np
-import tensorflow as tf
 from numpy.typing import NDArray
 
 from service.protocol import Histogram, Histograms
@@ -11,7 +10,7 @@ from service.training.loop.callback import Callback, StepBlock
 from service.training.loop.state import RunState
 from service.training.model.trainable import TrainableModel
 from service.training.runner.blocks import BlockRunner
-from service.training.step.floats import from_float32, norms, to_float32
+from service.training.step.floats import from_float32
 
 BUCKETS = 30
 
@@ -30,26 +29,6 @@ def histogram(name: str, kind: Literal["variable", "gradient"], values: NDArray[
         sum=finite.sum(),
         sum_squares=finite @ finite,
     )
-
-
-class VariableNorms(Callback):
-    def __init__(self, run: RunState, model: TrainableModel) -> None:
-        super().__init__(run, intervals=[run.spec.summaries.variables_every_steps])
-        learnt = {each.name: each.tensor for each in model.weights if each.role != "state"}
-        self._names = [f"var_norm/{name}" for name in learnt]
-        self._names += [f"grad_norm/{each.name}" for each in model.weights if each.differentiated]
-        self._variable_norms = tf.function(
-            lambda: norms({name: to_float32(each) for name, each in learnt.items()}),
-            autograph=False,
-        ).get_concrete_function()
-
-    def after_block(self, block: StepBlock) -> None:
-        if self.is_due(self.run.step) or (self.run.is_finished and any(self.intervals)):
-            sizes = self._variable_norms().numpy().astype(np.float64)
-            each = zip(self._names, [*sizes, *block.results.grad_norms[-1]], strict=True)
-            self.run.report.values(
-                self.run.step, {"var_norm": float(np.linalg.norm(sizes)), **dict(each)}
-            )
 
 
 class VariableHistograms(Callback):

@@ -1,0 +1,1 @@
+"""Lion, which moves every weight by the rate, in the direction of its momentum."""

@@ -1,0 +1,1 @@
+"""Muon, which moves a matrix along its orthogonalised momentum."""

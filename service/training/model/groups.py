@@ -1,0 +1,99 @@
+"""Each variable's group, and from that its optimizer, its decay and the scale of its rate."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import keras
+
+from service.job_spec.spec import JobSpec
+from service.optimizers.groups import Group
+from service.optimizers.spec import OptimizerSpec, VariableKind, WeightDecay
+from service.specs.faults import NO_EFFECT, Fault, InvalidSpec, listing
+from service.specs.patterns import is_required, matching
+from service.training.model.depth import numbered_blocks
+from service.training.model.weight import BLOCK_NUMBER, Named, Weight, is_kind_of
+
+
+def optimizers_of(spec: JobSpec) -> dict[str, OptimizerSpec]:
+    """By field."""
+    own = {f"groups[{at}].optimizer": each.optimizer for at, each in enumerate(spec.groups)}
+    return {"optimizer": spec.optimizer} | {field: each for field, each in own.items() if each}
+
+
+def assign_groups(
+    spec: JobSpec, weights: Sequence[Weight], named: Named, depths: Mapping[str, int]
+) -> list[Weight]:
+    """Raises `InvalidSpec` for a group or an optimizer that no variable is left for."""
+    moved = {each.name: each for each in weights if each.differentiated}
+    groups, optimizers = _members(spec.groups, moved), optimizers_of(spec)
+    by_field: dict[str, Named] = {}
+    for name in moved:
+        field = f"groups[{groups.get(name)}].optimizer"
+        by_field.setdefault(field if field in optimizers else "optimizer", {})[name] = named[name]
+
+    top = len(numbered_blocks(named)) + 1
+    for field, members in by_field.items():
+        section = optimizers[field]
+        exempt = _exempt_from_decay(section.weight_decay, members)
+        unadapted = exempt if section.unadapted is None else matching(section.unadapted, members)
+        kinds = {name: _kind(name, *each) for name, each in members.items()}
+        for name, optimizer in section.assign(kinds).items():
+            scale = spec.groups[groups[name]].learning_rate_scale if name in groups else 1
+            moved[name] = replace(
+                moved[name],
+                optimizer=optimizer,
+                group=groups.get(name),
+                learning_rate_scale=scale * spec.optimizer.layer_decay ** (top - depths[name]),
+                decayed=section.weight_decay.rate > 0 and name not in exempt,
+                adapted=name not in unadapted,
+            )
+    used = {each.optimizer.type for each in moved.values() if each.optimizer}
+    if unused := [(at, optimizers[at]) for at in by_field if optimizers[at].type not in used]:
+        raise InvalidSpec(
+            Fault(f"{field}.type", f"{each.type} would train nothing: it takes {each.takes}")
+            for field, each in unused
+        )
+    return [moved.get(each.name, each) for each in weights]
+
+
+def _members(groups: Sequence[Group], names: Collection[str]) -> dict[str, int]:
+    members: dict[str, int] = {}
+    faults = []
+    for place, group in enumerate(groups):
+        matched = matching(group.match, names)
+        if problem := next(_problems(group, matched, members), None):
+            faults.append(Fault(f"groups[{place}].match", f"{NO_EFFECT}: {problem}"))
+        members = dict.fromkeys(matched, place) | members
+    if faults:
+        raise InvalidSpec(faults)
+    return members
+
+
+def _problems(group: Group, matched: set[str], earlier: Mapping[str, int]) -> Iterator[str]:
+    if not matched and any(map(is_required, group.match)):
+        yield "none of the variables that it matches is trained"
+    if matched and matched <= earlier.keys():
+        hiding = listing(f"groups[{place}]" for place in sorted({earlier[at] for at in matched}))
+        yield f"all that it matches belongs to {hiding}. The first match wins, so move it up"
+
+
+def _kind(name: str, variable: keras.Variable, layer: keras.Layer) -> VariableKind:
+    return VariableKind(
+        is_matrix=len(variable.shape) == 2 and not variable._value.dtype.is_complex,
+        is_dense_kernel=variable.name == "kernel" and is_kind_of(layer, "Dense"),
+        is_in_block=bool(BLOCK_NUMBER.search(name)),
+    )
+
+
+def _exempt_from_decay(decay: WeightDecay, named: Named) -> set[str]:
+    if decay.exclude is not None:
+        exempt = matching(decay.exclude, named)
+    else:
+        exempt = {
+            name
+            for name, (variable, layer) in named.items()
+            if variable.name.endswith("bias")
+            or is_kind_of(layer, "Norm")
+            or (is_kind_of(layer, "Normalization") and not isinstance(layer, keras.layers.Wrapper))
+        }
+    return exempt - matching(decay.include, named)
