@@ -5,7 +5,7 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parents[1] / "cases" / "optimizers"
 MODEL, DATA = FOLDER / "model.keras", FOLDER / "train.npz"
-CASES = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("cases/*.json"))}
+CASES = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("*/*.json"))}
 
 
 def blocks_job(steps=24, **sections):
