@@ -40,10 +40,11 @@ def main() -> None:
     blocks: list[tuple[float, int]] = []
 
     def new_block_call(runner: BlockRunner, *_: object) -> object:
-        def call(buffers: dict, rates: np.ndarray, first: int, count: int) -> tf.Tensor:
+        def call(buffers: dict, rates: np.ndarray, first: int, count: int) -> tuple:
             blocks.append((time.perf_counter(), int(count)))
             time.sleep(int(count) * STEP_SECONDS)
-            return tf.constant(np.zeros((count, SCALARS + 2 * len(runner.op.weights)), np.float32))
+            rows = np.zeros((count, SCALARS + 2 * len(runner.op.weights)), np.float32)
+            return tf.constant(rows), tf.zeros(2 * len(runner.op.weights))
 
         return call
 

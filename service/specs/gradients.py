@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from service.specs.base import (
     ByShape,
@@ -48,6 +48,8 @@ class Freeze(Section):
 
 
 class Clip(Section):
+    """A clip that is off is null."""
+
     first_global_norm: Positive | None = None
     """A clip of the global norm ahead of the other clips."""
     value: Annotated[Positive | tuple[Number, Number], ByShape()] | None = None
@@ -57,13 +59,13 @@ class Clip(Section):
     global_norm: Positive | None = None
     adaptive: Positive | None = None
     """The most that the norm of a unit's gradient may be, as a share of that of its weights."""
-    auto: bool = False
+    auto: Annotated[bool | None, AfterValidator(lambda is_on: is_on or None)] = None
     """Clip a global norm that is far above the recent ones, as ZClip does."""
 
     @property
     def limits(self) -> list[str]:
         """The fields that are set."""
-        return self.changed(*type(self).model_fields)
+        return [name for name, limit in vars(self).items() if limit]
 
     @property
     def value_range(self) -> tuple[float, float] | None:

@@ -50,6 +50,42 @@ def test_short_forms() -> None:
     assert spec.freeze.match == ["head"]
 
 
+def test_a_groups_optimizer_is_the_jobs_unless_it_names_a_type() -> None:
+    optimizer = {"type": "sgd", "momentum": 0.9, "weight_decay": 0.1, "layer_decay": 0.5}
+    groups = [{"match": "a", "optimizer": each} for each in ({"weight_decay": 0}, "sgd", None)]
+    spec = parse_spec(job(optimizer=optimizer, groups=groups)).spec
+    stored = spec.model_dump(mode="json")
+    changed, replaced, same = (group["optimizer"] for group in stored["groups"])
+    assert (changed["type"], changed["momentum"], changed["weight_decay"]["rate"]) == (
+        "sgd",
+        0.9,
+        0,
+    )
+    assert (replaced["momentum"], replaced["layer_decay"], same) == (0, 1, None)
+    assert parse_spec(stored).spec == spec
+
+
+@pytest.mark.parametrize(
+    ("fields", "path", "words"),
+    [
+        ({"groups": [{"match": []}]}, "groups[0].match", "needs a pattern"),
+        (
+            {"groups": [{"match": "a", "optimizer": {"layer_decay": 0.5}}]},
+            "groups[0].optimizer.layer_decay",
+            "for all groups",
+        ),
+        ({"groups": [{"match": "a", "learning_rate": 1}]}, "groups[0].learning_rate", "_scale"),
+        ({"groups": [{"match": "a"}] * 101}, "groups", "at most 100"),
+        ({"groups": [{"match": ["a"] * 1000}] * 11}, "groups", "at most 10,000"),
+        ({"freeze": {"layers": 1, "thaw_every_steps": 5}}, "freeze.thaw_every_steps", "until_step"),
+        ({"average": {"decay": 1}}, "average.decay", "less than 1"),
+    ],
+)
+def test_faults_of_groups_thaws_and_averages(fields: Document, path: str, words: str) -> None:
+    faults = faults_in(job(**fields))
+    assert list(faults) == [path] and words in faults[path]
+
+
 def test_every_fault_is_reported_at_once() -> None:
     document = job(
         colour="red",
@@ -108,6 +144,16 @@ def test_a_wrong_name_gets_the_nearest(fields: Document, path: str, name: str) -
         ({"schedule": {"warmup": {"steps": 0, "power": 2}}}, "schedule.warmup.power"),
         ({"schedule": {"type": "linear", "extrapolate": True}}, "schedule.extrapolate"),
         ({"freeze": {"except": "head"}}, "freeze.except"),
+        ({"freeze": {"until_step": 5}}, "freeze.until_step"),
+        ({"schedule": {"type": "one_cycle", "warmup": {"steps": 5}}}, "schedule.warmup"),
+        (
+            {"schedule": {"type": "cosine", "restarts": {"steps": 5}, "decay_steps": 9}},
+            "schedule.decay_steps",
+        ),
+        (
+            {"schedule": {"type": "one_minus_sqrt", "start_step": 5, "extrapolate": True}},
+            "schedule.extrapolate",
+        ),
         ({"guard": {"action": "fail", "rollbacks": 1}}, "guard.rollbacks"),
         ({"data": {"train": "a", "validation": "b", "split_seed": 1}}, "data.split_seed"),
         ({"data": {"train": "a", "max_length": 64}}, "data.max_length"),

@@ -162,7 +162,7 @@ class Trainer:
         """Leaves the export out unless asked, as it takes longer than most tests' training."""
         inputs = self.inputs(document, **more)
         run = resume or Run(inputs.spec)
-        run.stop_at = stop_at
+        run.spec, run.stop_at = inputs.spec, stop_at
         command = protocol.Train(
             job_id="job_test",
             inputs=inputs,

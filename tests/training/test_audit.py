@@ -34,6 +34,7 @@ STAGES = [
     {"clip": {"norm": 0.5, "value": 1}, "regularization": {"l1": 0.1, "l2": 0.1}},
     {"train": {"microbatches": 2}, "guard": {"action": "zero"}},
     {"train": {"recompute": True}},
+    {"clip": {"adaptive": 0.1, "auto": True}, "average": {}, "groups": [{"match": "."}]},
 ]
 
 

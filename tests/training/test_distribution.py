@@ -115,8 +115,36 @@ def test_replicas_match_one_device_and_take_turns_with_it(
     assert not any(node.op.startswith("Collective") for node in nodes)
 
 
+def test_replicas_thaw_average_and_clip_as_one_device_does(trainer, spread, job_of):
+    model = [
+        layers.Dense(6, "tanh", name="layer_0"),
+        layers.BatchNormalization(momentum=0.5, name="norm"),
+        layers.Dense(5, "tanh", name="layer_1"),
+        layers.Dense(3, name="head"),
+    ]
+    job = merged(
+        job := job_of(model),
+        data={"validation": job["data"]["train"], "validation_fraction": None},
+        optimizer={"type": "muon", "layer_decay": 0.8},
+        groups=[{"match": "^head/", "optimizer": {"type": "sgd", "momentum": 0.9}}],
+        schedule={"type": "one_cycle", "learning_rate": 0.01},
+        freeze={"only": "^head/", "until_step": 2, "thaw_every_steps": 3},
+        average={"decay": 0.5},
+        clip={"adaptive": 0.5, "auto": True},
+        train={"steps": 8, "batch_size": 37},
+        checkpoint={"every_steps": 4, "keep": "all"},
+    )
+    alone = trainer.train(job)
+    run = spread.train(job, resume=cut_at(4, alone))
+    assert_same_results(run, alone)
+    for name, values in alone.averaged().items():
+        np.testing.assert_allclose(run.averaged()[name], values, rtol=0, atol=1e-5)
+    assert run.state()["clip/auto"] == pytest.approx(alone.state()["clip/auto"], rel=1e-3)
+
+
 def test_the_xla_that_gpus_get_updates_each_replicas_own_variables(trainer, spread, job_of):
-    job = merged(job_of([layers.Dense(3)]), optimizer={"type": "adam"})
+    job = merged(job_of([layers.Dense(3)]), optimizer={"type": "adam"}, average={"decay": 0.5})
+    job = merged(job, freeze={"match": "kernel", "until_step": 2})
     job = merged(job, data={"validation": job["data"]["train"], "validation_fraction": None})
     assert_same_results(spread.train(job, posing_as="gpu"), trainer.train(job))
 

@@ -39,7 +39,7 @@ def print_changes(job: Job, names: Iterable[str]) -> None:
         "priority": str(job.priority),
         "labels": words.settings(job.labels),
         "learning_rate_scale": words.number(job.learning_rate_scale),
-        "clip": words.clip(job),
+        "clip": words.settings(job.clip),
         "resources": words.settings(job.spec.get("resources")),
     }
     terminal = Terminal()
@@ -73,7 +73,7 @@ def _fields(job: Job, is_live: bool) -> Iterator[tuple[str, Part]]:
     yield "model", spec["model"].get("name") or spec["model"]["type"]
     yield "optimizer", f"{spec['optimizer']['type']}, {spec['schedule']['type']} schedule"
     yield "rate scale", words.number(job.learning_rate_scale) * (job.learning_rate_scale != 1)
-    yield "clip", words.clip(job)
+    yield "clip", words.settings(job.clip)
     yield "clipped", "" if job.clipped_share is None else f"{job.clipped_share:.1%} of the steps"
     yield "average", words.settings(spec.get("average"))
     yield "legacy", "it reads its data and its model as version 0.1.0 did" * job.is_legacy

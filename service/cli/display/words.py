@@ -88,7 +88,3 @@ def settings(section: Mapping[str, Any] | None) -> str:
         for name, value in (section or {}).items()
         if value is not None
     )
-
-
-def clip(job: Job) -> str:
-    return settings({name: limit for name, limit in (job.clip or {}).items() if limit is not False})

@@ -15,8 +15,7 @@ from service.training.step.average import MovingAverage
 
 class Validation(Callback):
     def __init__(self, run: RunState, evaluator: Evaluator, average: MovingAverage) -> None:
-        every = run.spec.evaluation.every_steps or run.order.steps_per_epoch
-        super().__init__(run, intervals=[every])
+        super().__init__(run, intervals=[run.steps_between_evaluations])
         self._evaluator, self._average = evaluator, average
 
     def after_block(self, block: StepBlock) -> None:

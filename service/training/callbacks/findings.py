@@ -10,6 +10,7 @@ from service.training.loop.callback import Callback, StepBlock
 from service.training.loop.state import RunState
 from service.training.model.trainable import TrainableModel
 from service.training.model.weight import Weight
+from service.training.runner.weight_norms import Norms
 from service.training.step.guard import Verdict
 
 # The clip is judged at the end, or after a tenth of the job but within these steps.
@@ -47,20 +48,22 @@ class Findings(Callback):
             )
             for name, weights in self._members.items()
         }
-        self._peak = run.rates.at(run.rates.outline()).max()
+        self._steps_for_clip = int(np.clip(run.total_steps // 10, *CLIP_JUDGED_AFTER))
+        self._telling_rate = MIN_RATE_SHARE * run.rates.at(run.rates.outline()).max()
 
     def after_block(self, block: StepBlock) -> None:
         run, progress = self.run, self.run.progress
-        if not (block.scores or block.summary or run.is_finished):
+        if not (block.scores or block.gradient_norms or run.is_finished):
             return
         if block.scores:
             progress.overfitting.observe_validation(run.step, block.scores["eval/loss"])
-        if block.summary and block.results.verdict[-1] == Verdict.GOOD:
-            self._observe_layers(block)
-        wanted = 0 if run.is_finished else int(np.clip(run.total_steps // 10, *CLIP_JUDGED_AFTER))
+        if block.norms and block.gradient_norms and block.results.verdict[-1] == Verdict.GOOD:
+            self._observe_layers(
+                block.norms, block.gradient_norms, float(block.results.grad_norm[-1])
+            )
         length = "train.steps" if run.spec.train.steps else "train.epochs"
         found = [
-            progress.clipping.finding(wanted),
+            progress.clipping.finding(0 if run.is_finished else self._steps_for_clip),
             progress.still_layers.finding(self._layers, run.is_finished),
             # A job that stops early has dealt with it.
             None
@@ -71,25 +74,17 @@ class Findings(Callback):
             progress.findings = findings
             run.report_progress()
 
-    def _observe_layers(self, block: StepBlock) -> None:
-        run, summary = self.run, block.summary
-        rate = run.rates.at(run.step) * run.progress.plateau.scale
+    def _observe_layers(self, norms: Norms, gradients: dict[str, float], total: float) -> None:
+        run = self.run
+        is_telling = run.rates.at(run.step) * run.progress.plateau.scale >= self._telling_rate
         for layer, weights in self._members.items():
-            names = [each.name for each in weights if each.first_step <= run.step]
-            if not (names and f"update_ratio/{names[0]}" in summary):
-                continue
-            sizes = [summary[f"var_norm/{name}"] for name in names]
-            update = math.hypot(
-                *(
-                    summary[f"update_ratio/{name}"] * size
-                    for name, size in zip(names, sizes, strict=True)
+            if names := [each.name for each in weights if each.first_step <= run.step]:
+                size, update, gradient = (
+                    math.hypot(*(part[name] for name in names)) for part in (*norms, gradients)
                 )
-            )
-            ratio = update / (math.hypot(*sizes) or 1)
-            gradient = math.hypot(*(summary[f"grad_norm/{name}"] for name in names))
-            total = float(block.results.grad_norm[-1])
-            tells = rate >= MIN_RATE_SHARE * self._peak and math.isfinite(ratio)
-            run.progress.still_layers.observe(layer, ratio if tells else None, gradient, total)
+                ratio = update / (size or 1)
+                known = ratio if is_telling and math.isfinite(ratio) else None
+                run.progress.still_layers.observe(layer, known, gradient, total)
 
     def _rate_fields(self, weights: list[Weight]) -> Iterator[str]:
         spec, fastest = self.run.spec, max(weights, key=lambda each: each.learning_rate_scale)

@@ -40,7 +40,7 @@ def callbacks_for(
         *([Validation(run, evaluator, average), ReduceOnPlateau(run)] if evaluator else []),
         Recovery(run, checkpoints, runner, bad_steps, command.restarts),
         *([InitialValidation(run, evaluator, average)] if evaluator and is_at_parent else []),
-        VariableNorms(run, model, runner),
+        VariableNorms(run, runner),
         Findings(run, model),
         VariableHistograms(run, model, runner),
         EpochsAndHooks(run, model, runner),

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from service.training.loop.state import RunState
 from service.training.progress import Diverged
+from service.training.runner.weight_norms import Norms
 from service.training.step.train_op import StepResult
 
 
@@ -20,10 +21,12 @@ class StepBlock:
     results: StepResult
     seconds: float
     reached_bad_step_limit: bool
+    norms: Norms | None
+    """Of the last step, if a callback needs them."""
     scores: dict[str, float] = field(default_factory=dict)
     is_best: bool = False
-    summary: dict[str, float] = field(default_factory=dict)
-    """The metrics of single variables, if they were due."""
+    gradient_norms: dict[str, float] = field(default_factory=dict)
+    """Of the last step, if a summary was due."""
 
 
 @dataclass
@@ -40,6 +43,10 @@ class Callback:
     def boundaries(self, step: int) -> list[int]:
         """Steps after this one that no block may run past."""
         return [step + interval - step % interval for interval in self.intervals if interval]
+
+    def needs_norms(self, step: int) -> bool:
+        """For a block that ends with this step."""
+        return False
 
     def on_start(self) -> None: ...
 

@@ -50,11 +50,14 @@ def _run_block(run: RunState, runner: BlockRunner, callbacks: Sequence[Callback]
     for callback in callbacks:
         callback.before_block(first)
     rates, began = run.rates_for(np.arange(first, first + count)), time.monotonic()
-    results = runner.run(first, rates, run.steering.clip_at(first))
+    if any(callback.needs_norms(first + count - 1) for callback in callbacks):
+        results, norms = runner.run_and_measure(first, rates, run.steering.clip_at(first))
+    else:
+        results, norms = runner.run(first, rates, run.steering.clip_at(first)), None
     seconds = time.monotonic() - began
     count, reached_limit = account(run.progress, results, rates, run.spec.guard)
     run.pace.observe(count, seconds)
     results = StepResult(*(column[:count] for column in results))
-    block = StepBlock(first, rates[:count], results, seconds, reached_limit)
+    block = StepBlock(first, rates[:count], results, seconds, reached_limit, norms)
     for callback in callbacks:
         callback.after_block(block)

@@ -23,7 +23,10 @@ class Reporter:
 
     def values(self, step: int, values: Mapping[str, float]) -> None:
         if values:
-            self.series(step, {name: np.array([float(value)]) for name, value in values.items()})
+            self.latest |= (floats := {name: float(value) for name, value in values.items()})
+            self._link.send(
+                Metrics(steps=[step], values={name: [at] for name, at in floats.items()})
+            )
 
     def event(self, kind: str, step: int, message: str, **data: Any) -> None:
         self._link.send(Event(type=kind, step=step, message=message, data=data))

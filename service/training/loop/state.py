@@ -17,6 +17,7 @@ class RunState:
     def __init__(self, command: Train, order: BatchOrder, progress: Progress, link: Link) -> None:
         self.spec, self.order, self.progress = command.inputs.spec, order, progress
         self.total_steps = self.spec.train.total_steps(order.steps_per_epoch)
+        self.steps_between_evaluations = self.spec.evaluation.every_steps or order.steps_per_epoch
         self.breaks_ties = not command.inputs.is_legacy
         self.link, self.report = link, Reporter(link)
         self.pace, self.rollbacks = Pace(command.block_seconds), list(command.rollbacks)

@@ -19,6 +19,7 @@ from service.training.model.trainable import TrainableModel
 from service.training.runner.feeds import BatchSpec, training_feed
 from service.training.runner.read_ahead import ReadAhead
 from service.training.runner.stopwatch import Stopwatch
+from service.training.runner.weight_norms import Norms, WeightNorms
 from service.training.step.clipping import Form
 from service.training.step.floats import Gradients
 from service.training.step.train_op import StepResult, TrainOp
@@ -28,6 +29,8 @@ SCALARS = StepResult._fields.index("grad_norms")
 INTEGER = tf.TensorSpec([], tf.int32)
 # So that a job shows its first losses, or its first fault, before it pauses to compile.
 STEPS_BEFORE_XLA = 100
+# Up to this size, norms in every block cost less than more calls in the blocks that need them.
+MAX_PARAMETERS_MEASURED_IN_CALL = 1_000_000
 
 
 class BlockRunner:
@@ -49,6 +52,13 @@ class BlockRunner:
         self._plain_steps = STEPS_BEFORE_XLA if self._compiles_blocks and is_our_choice else 0
         self._ahead = ReadAhead(order, self._feed, padded=self._compiles_blocks, on_cpu=on_cpu)
         self._capacity = self._ahead.capacity
+        self._norms = WeightNorms(model)
+        is_small = (
+            sum(each.row.parameters for each in model.weights) <= MAX_PARAMETERS_MEASURED_IN_CALL
+        )
+        self._measures_in_call = (
+            is_small and self._capacity > 1 and not isinstance(replicas, DataParallel)
+        )
         self._block_call = cache(self._new_block_call)
         self._gradients_call = cache(self._new_gradients_call)
         self._thaw_steps, self._thaws = model.thaw_steps, 0
@@ -59,19 +69,21 @@ class BlockRunner:
 
     def run(self, first: int, rates: NDArray[np.float32], clip: Clip) -> StepResult:
         """No variable may thaw after the first of these steps."""
-        count = len(rates)
-        self._thaw_to(first)
-        # XLA compiles each shape anew, and may round differently in each.
-        compiled = self._compiles_blocks and first > self._plain_steps
-        length = self._capacity if compiled else count
-        buffers, signature = self._ahead.take(first, count, length)
-        rates = np.pad(rates, (0, length - count))
-        self.op.clip.use(clip)
-        call = self._block_call(signature, self.op.clip.form, compiled)
-        self._ahead.start_next()
-        with self.busy.running():
-            rows = call(buffers, rates, np.int32(first), np.int32(count)).numpy()[:count]
-        return StepResult(*rows[:, :SCALARS].T, *np.split(rows[:, SCALARS:], 2, axis=1))
+        return self._call(first, rates, clip)[0]
+
+    def run_and_measure(
+        self, first: int, rates: NDArray[np.float32], clip: Clip
+    ) -> tuple[StepResult, Norms]:
+        """Also gives the norms of the last step."""
+        if self._measures_in_call:
+            results, measured = self._call(first, rates, clip)
+            return results, self._norms.by_name(measured)
+        (sample, measure), earlier = self._norms.calls, len(rates) - 1
+        parts = [self.run(first, rates[:-1], clip)] if earlier else []
+        before = sample()
+        parts.append(self.run(first + earlier, rates[-1:], clip))
+        results = StepResult(*map(np.concatenate, zip(*parts, strict=True)))
+        return results, self._norms.by_name(measure(before))
 
     def gradients(self, step: int) -> Gradients:
         """Those that the step will compute. It changes no weight."""
@@ -92,6 +104,26 @@ class BlockRunner:
 
     def close(self) -> None:
         self._ahead.close()
+
+    def _call(
+        self, first: int, rates: NDArray[np.float32], clip: Clip
+    ) -> tuple[StepResult, tf.Tensor | None]:
+        self._thaw_to(first)
+        count = len(rates)
+        # XLA compiles each shape anew, and may round differently in each.
+        compiled = self._compiles_blocks and first > self._plain_steps
+        length = self._capacity if compiled else count
+        buffers, signature = self._ahead.take(first, count, length)
+        rates = np.concatenate([rates, np.zeros(length - count, np.float32)])
+        self.op.clip.use(clip)
+        call = self._block_call(signature, self.op.clip.form, compiled)
+        self._ahead.start_next()
+        with self.busy.running():
+            rows, measured = call(buffers, rates, np.int32(first), np.int32(count))
+            rows = rows.numpy()[:count]
+        middle = SCALARS + len(self.op.weights)
+        columns = *rows[:, :SCALARS].T, rows[:, SCALARS:middle], rows[:, middle:]
+        return StepResult._make(columns), measured
 
     def _thaw_to(self, step: int) -> None:
         if (thaws := bisect_right(self._thaw_steps, step)) != self._thaws:
@@ -133,21 +165,33 @@ class BlockRunner:
 
     def _one_step(
         self, buffers: Batch, rates: tf.Tensor, first: tf.Tensor, count: tf.Tensor
-    ) -> tf.Tensor:
-        return self._step(buffers, rates, first, 0)[None]
+    ) -> tuple[tf.Tensor, None]:
+        return self._step(buffers, rates, first, 0)[None], None
 
     def _steps(
         self, buffers: Batch, rates: tf.Tensor, first: tf.Tensor, count: tf.Tensor
-    ) -> tf.Tensor:
+    ) -> tuple[tf.Tensor, tf.Tensor | None]:
         def add_step(place: tf.Tensor, rows: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
             return place + 1, rows.write(place, self._step(buffers, rates, first, place))
 
+        def add_steps(end: tf.Tensor, *state: Any) -> Any:
+            return tf.while_loop(
+                lambda place, _: place < end, add_step, state, parallel_iterations=1
+            )
+
+        def sample_and_add_steps(end: tf.Tensor, _: tf.Tensor, *state: Any) -> Any:
+            return end + 1, self._norms.sample(), *add_steps(end, *state)
+
         width = SCALARS + 2 * len(self.op.weights)
         rows = tf.TensorArray(tf.float32, tf.shape(rates)[0], element_shape=[width])
-        _, rows = tf.while_loop(
-            lambda place, _: place < count, add_step, (0, rows), parallel_iterations=1
+        if not self._measures_in_call:
+            return add_steps(count, 0, rows)[1].stack(), None
+        # Two turns, of which the second has only the last step. So the step is traced just once.
+        start = count - 1, tf.zeros(self._norms.sample_size), 0, rows
+        _, before, _, rows = tf.while_loop(
+            lambda end, *_: end <= count, sample_and_add_steps, start, parallel_iterations=1
         )
-        return rows.stack()
+        return rows.stack(), self._norms.measure(before)
 
 
 def _traced(function: Callable[..., Any], compiled: bool, *signature: Any) -> Any:
