@@ -51,7 +51,7 @@ class OptimizerSpec(Section):
     type: str
     weight_decay: Decay = WeightDecay(rate=0)
     """Decoupled from the gradient: a rate, or a rate with its exceptions."""
-    layer_decay: Factor = 1
+    layer_decay: Factor | None = None
     """Multiplies the rate once more for each numbered block down from the head."""
 
     @property

@@ -61,7 +61,7 @@ def test_a_groups_optimizer_is_the_jobs_unless_it_names_a_type() -> None:
         0.9,
         0,
     )
-    assert (replaced["momentum"], replaced["layer_decay"], same) == (0, 1, None)
+    assert (replaced["momentum"], replaced["layer_decay"], same) == (0, None, None)
     assert parse_spec(stored).spec == spec
 
 

@@ -197,10 +197,19 @@ def assert_close(first, second, tolerance=1e-6):
 
 
 def assert_same_metrics(first, second, tolerance):
+    def values(run, name):
+        """A bias that has no effect holds only rounding errors, and so does its update."""
+        kind, _, variable = name.partition("/")
+        return (
+            run[name] * run[f"var_norm/{variable}"][-len(run[name]) :]
+            if kind == "update_ratio"
+            else run[name]
+        )
+
     for name in second.history:
         if not name.startswith(TIMED):
             np.testing.assert_allclose(
-                first[name], second[name], tolerance, tolerance, err_msg=name
+                values(first, name), values(second, name), tolerance, tolerance, err_msg=name
             )
 
 

@@ -105,7 +105,7 @@ def test_a_gpus_text_steps_share_a_call_and_resume_to_the_same_bytes(
         BlockRunner, "_call", autospec=True, side_effect=BlockRunner._call
     ) as calls:
         unbroken = trainer.train(merged(job, checkpoint={"every_steps": 3, "keep": "all"}))
-    assert [len(call.args[2]) for call in calls.call_args_list] == [1, 2, 2, 1]
+    assert [len(call.args[2]) for call in calls.call_args_list] == [1, 2, 3]
 
     resumed = Run(unbroken.spec)
     resumed.history = {name: dict(series) for name, series in unbroken.history.items()}

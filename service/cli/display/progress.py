@@ -18,7 +18,13 @@ from trainop import Event, Job, Metrics
 from trainop.client.replies import FINISHED
 
 STEP_METRICS = {"loss": "loss", "learning_rate": "rate", "grad_norm": "grad norm"}
-EVENT_STYLES = {"evaluation": "", "bad_step": "red", "rewind": "yellow", "adjusted": "magenta"}
+EVENT_STYLES = {
+    "evaluation": "",
+    "bad_step": "red",
+    "rewind": "yellow",
+    "adjusted": "magenta",
+    "thawed": "blue",
+}
 LINES_OF_A_KIND = 10
 MAX_SILENCE_SECONDS = 60
 MAX_BAD_STEPS_SHOWN = 10

@@ -11,6 +11,11 @@ export function rampColour(place, many) {
   return `color-mix(in oklch, var(--ramp-last) ${percent}%, var(--ramp-first))`;
 }
 
+/** Too many to tell apart are coloured by their order. */
+export function seriesOrRamp(place, many) {
+  return many > SERIES_COLOURS ? rampColour(place, many) : seriesColour(place);
+}
+
 const resolved = new Map();
 addEventListener("themechange", () => resolved.clear());
 

@@ -9,7 +9,7 @@ const EXTREMES = 2000;
 const MEANS = 1000;
 const MAX_POINTS = 5000;
 const MAX_MARKS = 2000;
-const MARKED = ["bad_step", "rewind", "adjusted"];
+const MARKED = ["bad_step", "rewind", "adjusted", "thawed"];
 
 /** Leaves out the rows of a bad step, which can be many. */
 function markOf({ id, type, step, message, data }) {

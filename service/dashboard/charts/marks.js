@@ -7,6 +7,7 @@ export const MARKS = {
   bad_step: { label: "Bad step", colour: "var(--bad)" },
   rewind: { label: "Rewind", colour: "var(--amber)" },
   adjusted: { label: "Adjustment", colour: "var(--adjusted)" },
+  thawed: { label: "Thaw", colour: "var(--muted)" },
 };
 
 /** Without the bad steps that a later rewind has voided: the curves no longer hold them. */

@@ -113,7 +113,8 @@ async function fileFacts(jobs, signal) {
 
 function fieldsOf(job, files) {
   const named = (value) => (Array.isArray(value) ? value.map(named) : (files.get(value) ?? value));
-  const { name, ...spec } = job.spec;
+  const { name, groups = [], ...spec } = job.spec;
+  groups.forEach((group, place) => (spec[`groups[${place}]`] = group));
   const fields = leaves(spec).map(([path, value]) => [path, toLine(named(value))]);
   return new Map([...fields, ...job.adjustments.map(adjustmentField)]);
 }

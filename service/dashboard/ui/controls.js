@@ -66,12 +66,14 @@ export function field(label, control, { path, hint, wide } = {}) {
   );
 }
 
+const dotted = (path) => `${path}.`.replaceAll("[", ".");
+
 /** Puts each fault at its field, or else at its section. Returns those that have no place. */
 export function showFaults(form, faults) {
   const places = [...form.querySelectorAll("[data-path]")];
   const messages = new Map(places.map((place) => [place, []]));
   const homeless = faults.filter(({ field: path, message }) => {
-    const isAround = ({ dataset }) => `${path}.`.replace("[", ".").startsWith(`${dataset.path}.`);
+    const isAround = ({ dataset }) => dotted(path).startsWith(dotted(dataset.path));
     const place = places.findLast(isAround);
     const text = place?.dataset.path === path ? sentence(message) : `${path}: ${message}`;
     messages.get(place)?.push(text);

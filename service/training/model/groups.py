@@ -31,7 +31,7 @@ def assign_groups(
         field = f"groups[{groups.get(name)}].optimizer"
         by_field.setdefault(field if field in optimizers else "optimizer", {})[name] = named[name]
 
-    top = len(numbered_blocks(named)) + 1
+    top, decay = len(numbered_blocks(named)) + 1, spec.optimizer.layer_decay or 1
     for field, members in by_field.items():
         section = optimizers[field]
         exempt = _exempt_from_decay(section.weight_decay, members)
@@ -43,7 +43,7 @@ def assign_groups(
                 moved[name],
                 optimizer=optimizer,
                 group=groups.get(name),
-                learning_rate_scale=scale * spec.optimizer.layer_decay ** (top - depths[name]),
+                learning_rate_scale=scale * decay ** (top - depths[name]),
                 decayed=section.weight_decay.rate > 0 and name not in exempt,
                 adapted=name not in unadapted,
             )

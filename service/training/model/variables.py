@@ -57,7 +57,7 @@ def assign_roles(spec: JobSpec, network: Network, batch: Batch | None = None) ->
 
 
 def _fields_by_depth(spec: JobSpec) -> Iterator[str]:
-    if spec.optimizer.layer_decay != 1:
+    if spec.optimizer.layer_decay:
         yield "optimizer.layer_decay"
     if spec.freeze.thaw_every_steps:
         yield "freeze.thaw_every_steps"

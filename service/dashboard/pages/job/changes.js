@@ -11,6 +11,10 @@ import { openDialog } from "../../ui/dialog.js";
 
 const input = (value, placeholder) =>
   h("input", { value: value === null ? "" : toLine(value), placeholder });
+const OFF_OR_ON = [
+  ["", "off"],
+  ["true", "on"],
+];
 const asText = (text) => text;
 
 /** An entry is `{path, label, control, hint, read}`. An emptied field is sent as null. */
@@ -56,6 +60,12 @@ export function adjust(job, onChange) {
       clip("global_norm", "Clip global norm"),
       clip("norm", "Clip each norm"),
       clip("value", "Clip each value"),
+      clip("adaptive", "Clip against the weights"),
+      {
+        path: "clip.auto",
+        label: "Clip spikes automatically",
+        control: select(OFF_OR_ON, { value: job.clip.auto ? "true" : "" }),
+      },
     ],
   });
 }

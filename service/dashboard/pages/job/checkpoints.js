@@ -47,6 +47,12 @@ function checkpointTable(job, kept) {
       button("Weights", () => download(`${path}/checkpoints/${step}/weights`), {
         symbol: "download",
       }),
+      job.spec.average &&
+        button(
+          "Averaged",
+          () => download(`${path}/checkpoints/${step}/weights`, { averaged: true }),
+          { symbol: "download" },
+        ),
       hasRole("submit") &&
         formats.map((format) =>
           button(FORMAT_NAMES[format] ?? format, () => exportModel(step, format), {

@@ -92,14 +92,15 @@ function progress(job) {
   ]);
 }
 
-function results({ metrics, best, spec, learning_rate_scale: scale }) {
-  const norm = "grad_norm" in metrics && ["gradient norm ", metric(metrics.grad_norm)];
+function results({ metrics, best, spec, learning_rate_scale: scale, clipped_share: share }) {
+  const clipped = share !== null && ` · ${number(100 * share, 3)}% of steps clipped`;
+  const norm = "grad_norm" in metrics && ["gradient norm ", metric(metrics.grad_norm), clipped];
   return [
     stat("Loss", metric(metrics.loss), norm),
     stat(
       `Best ${spec.evaluation.metric}`,
       metric(best?.value),
-      best && `at step ${count(best.step)}`,
+      best && `at step ${count(best.step)}${spec.average ? ", averaged" : ""}`,
     ),
     stat("Learning rate", metric(metrics.learning_rate), [
       spec.schedule.type,

@@ -1,7 +1,7 @@
 // Norms by layer, and each variable with its norms and histograms.
 
-import { rampColour, SERIES_COLOURS, seriesColour } from "../../charts/colours.js";
-import { curveOf } from "../../charts/curve.js";
+import { seriesOrRamp } from "../../charts/colours.js";
+import { nearest } from "../../charts/curve.js";
 import { Panel } from "../../charts/panel.js";
 import { get } from "../../lib/api.js";
 import { h, render, replace } from "../../lib/dom.js";
@@ -9,23 +9,22 @@ import { count } from "../../lib/format.js";
 import { isFinished } from "../../lib/jobs.js";
 import { metric, muted, swatch, table } from "../../ui/parts.js";
 import { emptyState } from "../../ui/states.js";
-import { describeParameters, VARIABLE_COLUMNS } from "../../ui/variables.js";
+import { describeParameters, variableColumns } from "../../ui/variables.js";
 import { Histograms } from "./histograms.js";
 import { onEachChange } from "./watching.js";
 
 export const title = "Layers";
 
-const KINDS = { grad_norm: "Gradient norm by layer", var_norm: "Weight norm by layer" };
+const KINDS = {
+  grad_norm: "Gradient norm by layer",
+  var_norm: "Weight norm by layer",
+  update_ratio: "Update over weight by layer",
+};
 const POINTS = 200;
 
 /** Its numbered block, or else all of its name but the last part. */
 const layerOf = (name) =>
   name.match(/^(.*\/)?layer_\d+(?=\/)/)?.[0] ?? name.replace(/\/[^/]*$/, "");
-
-/** Too many layers to tell apart are coloured by their depth. */
-function layerColour(place, { length }) {
-  return length > SERIES_COLOURS ? rampColour(place, length) : seriesColour(place);
-}
 
 export function show(root, context) {
   const { job, signal } = context;
@@ -75,11 +74,13 @@ export function show(root, context) {
     ];
     render(
       legend,
-      layers.map(([name], place) => h("span", {}, swatch(layerColour(place, layers)), name)),
+      layers.map(([name], place) =>
+        h("span", {}, swatch(seriesOrRamp(place, layers.length)), name),
+      ),
     );
     for (const panel of panels)
       panel.show({ lines: layerLines(layers, panel.name, series), span, isLog: true });
-    render(list, variableTable(variables, latest, step));
+    render(list, variableTable(variables, job().spec, latest, step));
     await histograms.load();
   });
 }
@@ -94,19 +95,27 @@ async function readVariables(path, signal) {
 }
 
 function layerLines(layers, kind, series) {
+  // A variable has no gradient or update until it thaws.
+  const valueAt = (name, step) => {
+    const { steps, values } = series[name] ?? { steps: [] };
+    return steps[0] <= step ? Number(values[nearest(steps, step)]) : 0;
+  };
   return layers.flatMap(([label, rows], place) => {
-    const curves = rows
-      .map((row) => series[`${kind}/${row.name}`])
-      .filter(Boolean)
-      .map(curveOf);
-    if (!curves.length) return [];
-    const { steps } = curves[0];
-    const values = steps.map((_, at) => Math.hypot(...curves.map((curve) => curve.values[at])));
-    return { label, colour: layerColour(place, layers), curve: { steps, values } };
+    const known = rows.map((row) => series[`${kind}/${row.name}`]).filter(Boolean);
+    if (!known.length) return [];
+    const [{ steps }] = known.toSorted((a, b) => a.steps[0] - b.steps[0]);
+    const values = steps.map((step) => {
+      const [own, sizes] = [kind, "var_norm"].map((prefix) =>
+        rows.map((row) => valueAt(`${prefix}/${row.name}`, step)),
+      );
+      if (kind !== "update_ratio") return Math.hypot(...own);
+      return Math.hypot(...own.map((ratio, at) => ratio * sizes[at])) / (Math.hypot(...sizes) || 1);
+    });
+    return { label, colour: seriesOrRamp(place, layers.length), curve: { steps, values } };
   });
 }
 
-function variableTable({ parameters, data }, latest, step) {
+function variableTable({ parameters, data }, spec, latest, step) {
   const normColumn = (heading, kind) => {
     const norm = (row) => latest[`${kind}/${row.name}`]?.values.at(-1);
     const largest = Math.max(...data.map(norm).filter(Number.isFinite));
@@ -118,8 +127,9 @@ function variableTable({ parameters, data }, latest, step) {
     h("header", {}, h("h2", {}, "Variables"), muted(note)),
     table(
       [
-        ...VARIABLE_COLUMNS,
+        ...variableColumns(data, spec),
         normColumn("Weight norm", "var_norm"),
+        normColumn("Update ratio", "update_ratio"),
         normColumn("Gradient norm", "grad_norm"),
       ],
       data,

@@ -10,11 +10,12 @@ import { SEPARATORS } from "../../ui/data.js";
 import { prose } from "../../ui/parts.js";
 import { FILE_FIELDS, suitFile, suitTarget } from "./draft.js";
 import { describeFile } from "./files.js";
+import { groupList } from "./groups.js";
 import { choice, inputFor } from "./inputs.js";
 import { applies, dependentDefault, EXCLUSIVE, HINTS, LABELS, SECTIONS } from "./sections.js";
 
 const RESHAPING = /^(data\.(train|validation|test|split\.\w+)|\w+\.type|(model|init)\.file)$/;
-const NESTED = ["warmup", "read", "split"];
+const NESTED = ["warmup", "read", "split", "restarts"];
 const COLUMN_FIELDS = /^data\.(target|text|weight|split\.\w+)$/;
 
 export class SpecForm {
@@ -157,6 +158,7 @@ export class SpecForm {
   }
 
   #section(section) {
+    if (section.key === "groups") return this.#groups(section);
     const { main, more, reading } = this.#fieldsOf(section);
     const fold = (name, title, entries) => {
       const open = entries.some(([path]) => valueAt(this.spec, path) !== undefined);
@@ -179,6 +181,20 @@ export class SpecForm {
           button("Start from scratch instead", () => this.set("init", undefined)),
         ),
       more.length > 0 && fold(`${section.key} more`, "More", more),
+    );
+  }
+
+  #groups({ key, title }) {
+    const set = (groups, isReshaped) => {
+      this.set(key, groups);
+      if (isReshaped) this.draw();
+    };
+    return h(
+      "section",
+      { class: "part", "data-path": key },
+      h("h2", {}, title),
+      h("p", { class: "fault" }),
+      groupList(this.spec.groups, this.schema, set),
     );
   }
 

@@ -1,7 +1,5 @@
 // What the job would do, kept in step with the spec.
 
-import { seriesColour } from "../../charts/colours.js";
-import { curveOf } from "../../charts/curve.js";
 import { Chart } from "../../charts/chart.js";
 import { send } from "../../lib/api.js";
 import { h, render, replace } from "../../lib/dom.js";
@@ -10,7 +8,8 @@ import { button } from "../../ui/controls.js";
 import { dataParts } from "../../ui/data.js";
 import { stat, table } from "../../ui/parts.js";
 import { notice, warningList } from "../../ui/states.js";
-import { VARIABLE_COLUMNS } from "../../ui/variables.js";
+import { hasOwnRates, variableColumns } from "../../ui/variables.js";
+import { rateLines, rateTable } from "./rates.js";
 
 const SETTLE_MS = 700;
 
@@ -109,7 +108,7 @@ export class Plan {
   }
 
   #show(plan) {
-    const { steps, steps_per_epoch, learning_rate, parameters, variables, warnings } = plan;
+    const { steps, steps_per_epoch, parameters, variables, warnings, spec } = plan;
     const part = ([title, content]) => h("section", { class: "data" }, h("h3", {}, title), content);
     const focused = this.#body.contains(document.activeElement) && document.activeElement.ariaLabel;
     this.#say("");
@@ -135,10 +134,10 @@ export class Plan {
       plan.memory && memoryPart(plan.memory),
       dataParts(plan, this.controlsFor(plan.columns)).map(part),
       steps && h("div", {}, h("h3", {}, "Learning rate"), this.chart.element),
-      table(VARIABLE_COLUMNS, variables),
+      hasOwnRates(variables, spec) && rateTable(plan),
+      table(variableColumns(variables, spec), variables),
     );
     [...this.#body.querySelectorAll("select")].find((each) => each.ariaLabel === focused)?.focus();
-    const line = { label: "learning rate", colour: seriesColour(0), curve: curveOf(learning_rate) };
-    if (steps) this.chart.show({ lines: [line], span: [0, steps], isFromZero: true });
+    if (steps) this.chart.show({ lines: rateLines(plan), span: [0, steps], isFromZero: true });
   }
 }

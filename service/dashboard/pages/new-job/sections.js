@@ -21,7 +21,12 @@ export const SECTIONS = [
   },
   { key: "loss", title: "Loss", main: ["type", "delta", "gamma", "/train.class_weight"] },
   { key: "train", title: "Length", main: ["epochs", "steps", "batch_size"] },
-  { key: "optimizer", title: "Optimizer", main: ["type", "weight_decay", "momentum"] },
+  {
+    key: "optimizer",
+    title: "Optimizer",
+    main: ["type", "weight_decay", "momentum", "layer_decay"],
+  },
+  { key: "groups", title: "Groups" },
   {
     key: "schedule",
     title: "Schedule",
@@ -31,12 +36,13 @@ export const SECTIONS = [
       "boundaries",
       "values",
       "decay_rate",
+      "peak_at",
       "warmup.ratio",
       "warmup.steps",
     ],
   },
-  { key: "freeze", title: "Freeze", main: ["layers", "match"] },
-  { key: "clip", title: "Clip", main: ["global_norm", "norm", "value"] },
+  { key: "freeze", title: "Freeze", main: ["layers", "match", "until_step", "thaw_every_steps"] },
+  { key: "clip", title: "Clip", main: ["global_norm", "norm", "value", "auto"] },
   {
     key: "",
     title: "Job",
@@ -44,6 +50,7 @@ export const SECTIONS = [
     more: ["max_attempts", "timeout_seconds"],
   },
   { key: "resources", title: "Resources", isRare: true },
+  { key: "average", title: "Average of the weights", isRare: true },
   { key: "guard", title: "Guard", isRare: true },
   { key: "regularization", title: "Regularization", isRare: true },
   { key: "evaluation", title: "Evaluation", isRare: true },
@@ -71,6 +78,12 @@ export const LABELS = {
   "model.name": "Model name",
   "freeze.layers": "First layers",
   "freeze.match": "Names that match",
+  "freeze.until_step": "Frozen until step",
+  "freeze.thaw_every_steps": "Steps between thaws",
+  "optimizer.match": "Matrices for Muon",
+  "schedule.restarts.steps": "Restart after",
+  "schedule.restarts.factor": "Growth of each cycle",
+  "clip.auto": "Automatic",
   "clip.norm": "Each norm",
   "clip.value": "Each value",
 };
@@ -88,7 +101,12 @@ export const HINTS = {
   "freeze.match": "Regular expressions, one on each line.",
   "schedule.learning_rate": "The peak.",
   "optimizer.weight_decay": "Leaves out biases and normalisation.",
+  "optimizer.layer_decay": "Scales the rate again at each block down.",
+  "freeze.until_step": "By default for the whole job.",
+  "freeze.thaw_every_steps": "One block at a time, from the top.",
+  "average.decay": "Such as 0.99. Scores and exports then use the average.",
   "clip.global_norm": "Of all gradients together.",
+  "clip.auto": "Clips spikes alone.",
   "init.restore": "`all` also keeps the step and the optimizer's state.",
   "init.checkpoint": "`best`, `latest` or a step.",
   labels: "`team: vision, try: 2`",
@@ -120,6 +138,8 @@ export function dependentDefault(path, spec, schema) {
   if (path === "loss.type")
     return spec.model?.type === "keras" ? "as compiled" : schema["x-tasks"][spec.task]?.losses[0];
   if (path === "loss.delta") return "a standard deviation";
+  if (path === "clip.auto") return false;
+  if (path === "average.decay" && !spec.average) return "no average";
   if (path === "data.scale") return "by the model";
   return path === "evaluation.mode" ? "by the metric" : undefined;
 }
