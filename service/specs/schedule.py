@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -42,12 +42,15 @@ class Warmup(Section):
 
 class _Schedule(Section):
     type: str
-    warmup: Warmup | None = None
     first_index: Index = 0
     """The index of step 1."""
 
 
-class _FromPeak(_Schedule):
+class _WithWarmup(_Schedule):
+    warmup: Warmup | None = None
+
+
+class _FromPeak(_WithWarmup):
     learning_rate: NonNegative = DEFAULT_LEARNING_RATE
 
 
@@ -113,17 +116,17 @@ class OneMinusSqrt(Decay):
         yield from self.without_effect("on a root, which does not run backwards", "extrapolate")
 
 
-class OneCycle(_FromPeak):
+class OneCycle(_Schedule):
+    warmup: ClassVar[None] = None
+
     type: Literal["one_cycle"]
+    learning_rate: NonNegative = DEFAULT_LEARNING_RATE
     peak_at: Annotated[Fraction, Field(gt=0)] = 0.3
     """The share of the job in which the rate rises."""
     start_learning_rate: NonNegative | None = None
     """By default the peak divided by 25."""
     end_learning_rate: NonNegative | None = None
     """By default the start divided by 10,000."""
-
-    def faults(self) -> Iterator[Fault]:
-        yield from self.without_effect("on one_cycle, which rises until peak_at", "warmup")
 
 
 class Exponential(Decay):
@@ -133,7 +136,7 @@ class Exponential(Decay):
     staircase: bool = False
 
 
-class Piecewise(_Schedule):
+class Piecewise(_WithWarmup):
     type: Literal["piecewise"]
     boundaries: list[Index]
     """The first index of each value after the first."""

@@ -6,6 +6,7 @@ import sys
 import zipfile
 
 from service import protocol
+from service.models import VariableList
 from tests.support.installation import PLANNED, histogram, on_both_databases, refusal
 
 # In a process of its own, where the reader can be told to do without TensorFlow.
@@ -134,3 +135,20 @@ def test_tensorboard_reads_each_step_once_with_the_hyperparameters(site, tmp_pat
 def test_tensorboard_files_can_be_turned_off(site):
     job_id = site.submit(summaries={"tensorboard": False})
     assert "summaries.tensorboard" in refusal(site.client.get(f"/jobs/{job_id}/tensorboard"), 404)
+
+
+def test_only_a_job_with_an_average_has_averaged_weights(site):
+    (attempt := site.start()).save(1)
+    url = f"{attempt.url}/checkpoints/1/weights?averaged=true"
+    assert "its spec has no average" in refusal(site.client.get(url), 404)
+
+
+def test_variables_that_an_earlier_version_listed_have_one_rule_and_one_rate(site):
+    (attempt := site.start(optimizer="sgd")).report(PLANNED)
+    with site.database.write() as session:
+        stored = session.get(VariableList, attempt.job_id)
+        row = {key: stored.variables[0][key] for key in list(stored.variables[0])[:6]}
+        stored.variables = [row, row | {"role": "frozen"}]
+    fields = ("optimizer", "group", "learning_rate_scale", "first_step")
+    found = [[each[key] for key in fields] for each in site.get(f"{attempt.url}/variables")["data"]]
+    assert found == [["sgd", None, 1, 1], [None] * 4]

@@ -103,3 +103,21 @@ def test_workers_are_listed_and_a_drained_one_takes_nothing(site):
     assert body_of(site.client.post("/workers/worker_b/drain"))["state"] == "draining"
     assert site.claim("worker_b") is None
     assert "no worker" in refusal(site.client.post("/workers/worker_c/drain"), 404)
+
+
+def test_a_finding_is_a_warning_for_as_long_as_it_holds(site):
+    attempt = site.start()
+    assert site.job(attempt.job_id)["clipped_share"] is None
+    attempt.train(1, [1], **{"update_ratio/head/kernel": [0.1]})
+    attempt.find(1, "Too often.")
+    job = site.job(attempt.job_id)
+    assert (job["warnings"], job["clipped_share"], job["metrics"]) == (
+        ["Too often."],
+        0.975,
+        {"loss": 1},
+    )
+    assert job["findings"] == [
+        {"type": "mostly_clipped", "field": "clip.norm", "message": "Too often."}
+    ]
+    attempt.find(2)
+    assert site.job(attempt.job_id)["warnings"] == []

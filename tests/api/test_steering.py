@@ -1,9 +1,10 @@
 import pytest
 
 from service import protocol
+from service.models import Job
 from tests.support.installation import body_of, faults, on_both_databases, refusal
 
-NO_CLIP = {"first_global_norm": None, "value": None, "norm": None, "global_norm": None}
+NO_CLIP = dict.fromkeys(["first_global_norm", "value", "norm", "global_norm", "adaptive", "auto"])
 
 
 def patch(site, job_id, **change):
@@ -48,6 +49,20 @@ def test_an_adjustment_is_journalled_with_the_step_that_the_trainer_chose(site):
         {"number": 2, "step": None, "by": None, "learning_rate_scale": None, "clip": NO_CLIP},
     ]
     assert (job["learning_rate_scale"], job["clip"]) == (0.5, NO_CLIP)
+
+
+def test_the_clips_that_set_themselves_are_switched_on_and_off(site):
+    attempt = site.start()
+    with site.database.write() as session:
+        stored = session.get(Job, attempt.job_id)
+        stored.spec = stored.spec | {"clip": dict.fromkeys(list(NO_CLIP)[:4])}
+    assert body_of(patch(site, attempt.job_id, clip={"auto": False}))["adjustments"] == []
+    job = body_of(patch(site, attempt.job_id, clip={"auto": True, "adaptive": 0.1}))
+    assert job["clip"] == NO_CLIP | {"auto": True, "adaptive": 0.1}
+    attempt.report(protocol.Adjusted(number=1, step=2))
+    (event,) = site.get(f"{attempt.url}/events", type="adjusted")["data"]
+    assert event["message"] == "From step 2, the clip is adaptive 0.1, auto."
+    assert body_of(patch(site, attempt.job_id, clip={"auto": False}))["clip"]["auto"] is None
 
 
 def test_a_value_that_came_too_late_can_be_asked_for_again(site):

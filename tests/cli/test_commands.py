@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import subprocess
 import sys
 
@@ -9,11 +10,14 @@ import pytest
 
 from service import protocol
 from service.cli import main
+from service.cli.display.progress import Progress
+from service.cli.display.terminal import Terminal
 from service.cli.options import set_fields
 from service.jobs import requests
 from tests.client.loopback import SPEC, answer, pass_through
 from tests.support.installation import PLANNED, TEXT_TABLE, WITHOUT_ITS_GPU
 from tests.support.servers import free_port
+from trainop import Job
 
 MARKUP = "[bold red]x[/] :smile: \x1b]0;title\x07\x9b2J\u202e\ttab\nline"
 AS_TEXT = r"[bold red]x[/] :smile: \x1b]0;title\x07\x9b2J\u202e\ttab\nline"
@@ -266,6 +270,46 @@ def test_plan_draws_the_curve_and_the_variables(run, monkeypatch):
     assert "About 3.0 MiB on each device: 24 B of weights, 48 B for the optimizer" in output
     assert output.isascii() and "\nWarning: The table is small.\n" in output
     assert json.loads(run("plan", "job.yaml", "--json").stdout)["steps_per_epoch"] == 5
+
+
+def test_plan_shows_the_rate_of_each_set_of_layers(run, monkeypatch):
+    curve = {"steps": [1, 5, 6, 10], "optimizers": ["lion"], "parameters": 6}
+    curves = [
+        curve
+        | {
+            "values": [0, 0, 1, 1],
+            "group": None,
+            "learning_rate_scale": 0.5,
+            "first_step": 6,
+            "layers": list("abcd"),
+        },
+        curve
+        | {
+            "values": [2, 2, 2, 2],
+            "group": 0,
+            "learning_rate_scale": 1,
+            "first_step": 1,
+            "layers": ["head"],
+        },
+    ]
+    planned = protocol.Planned.model_validate(dict(PLANNED) | {"rate_curves": curves})
+    monkeypatch.setattr(requests, "plan", lambda *_: planned)
+    lines = [line.split() for line in run("plan", "job.yaml").stdout.splitlines()]
+    (late,) = (line for line in lines if line[:1] == ["a"])
+    assert late[:-1] == ["a", "...", "d", "(4)", "lion", "0.5", "6", "1", "|"]
+    assert late[-1].endswith("==========|") and len(late[-1]) == 15
+    assert ["head", "lion", "0", "1", "1", "2", f"|{'@' * 24}|"] in lines
+
+
+def test_watch_gives_a_finding_when_it_is_found_and_at_the_end(site, capsys):
+    attempt = site.start()
+    progress = Progress(Terminal(), Job(**site.job(attempt.job_id)))
+    for step in (1, 2, 3):
+        attempt.find(step, f"Clipped {step} times.")
+        if step == 3:
+            attempt.finish()
+        progress.update(Job(**site.job(attempt.job_id)))
+    assert re.findall(r"Clipped (\d)", capsys.readouterr().out) == ["1", "3"]
 
 
 def test_plan_and_data_show_how_the_files_were_read(run, site, monkeypatch):

@@ -5,6 +5,7 @@ import zipfile
 
 import pytest
 from playwright.sync_api import expect
+from safetensors.numpy import load_file
 from werkzeug import Response
 
 from tests.support.browser import allow_errors, button, chart, serving, visit
@@ -146,4 +147,54 @@ def test_a_model_is_tried_in_a_form(browser, client, tmp_path):
         size.fill("0.5")
         size.press("Enter")
         expect(size).to_have_accessible_description(re.compile("not written with a decimal comma"))
+        allow_errors(page, "422")
+
+
+def test_groups_and_thaws_from_the_form_to_the_layers(browser, client, penguins):
+    with visit(browser, client.url) as page:
+        page.goto("/#/new")
+        page.get_by_label("Upload a file").set_input_files(penguins)
+        expect(page.get_by_text("344 rows")).to_be_visible()
+        page.get_by_label("Target").select_option(label="species (text)")
+        page.get_by_label("Schedule").select_option(label="one_cycle")
+        page.get_by_text("Average of the weights").click()
+        page.locator("[data-path='average.decay'] input").fill("0.9")
+        for label, text in [
+            ("First layers", "2"),
+            ("Frozen until step", "50"),
+            ("Steps between thaws", "70"),
+            ("Global norm", "0.001"),
+        ]:
+            page.get_by_label(label, exact=True).fill(text)
+        for place, (pattern, scale) in enumerate([("kernel", "2"), ("^head/kernel", "5")]):
+            button(page, "Add a group").click()
+            group = page.get_by_role("group", name=f"Group {place}")
+            group.get_by_label("Variables").fill(pattern)
+            group.get_by_label("Rate scale").fill(scale)
+        group.get_by_label("Own optimizer").fill("type: sgd, momentum: 0.9")
+        group.get_by_label("Own optimizer").blur()
+        expect(group.get_by_label("Variables")).to_have_accessible_description(
+            re.compile("move it up")
+        )
+        button(page, "Move up").click()
+
+        plan = page.get_by_role("region", name="Plan")
+        expect(plan.get_by_role("row", name="head sgd 0 5 1 0.005")).to_be_visible()
+        expect(plan.get_by_role("row", name="layer_0 adamw 1 2 121")).to_be_visible()
+        button(page, "Submit").click()
+        expect(page.get_by_text("100% of steps clipped")).to_be_visible()
+        expect(page.get_by_role("list", name="Warnings")).to_contain_text("Raise clip.global_norm")
+        expect(button(page, "Download model")).to_be_visible()
+        expect(page.locator(".legend")).to_contain_text("Thaw")
+        page.get_by_role("link", name="Layers").click()
+        expect(chart(page, "Update over weight by layer")).to_be_visible()
+        expect(page.get_by_role("columnheader", name="Update ratio")).to_be_visible()
+        page.get_by_role("link", name="Checkpoints").click()
+        with page.expect_download() as download:
+            button(page, "Averaged").first.click()
+        averaged, raw = (
+            load_file(download.value.path()),
+            client.weights(page.url.split("/")[-1].split("?")[0]),
+        )
+        assert averaged.keys() == raw.keys() and (averaged["head/bias"] != raw["head/bias"]).all()
         allow_errors(page, "422")

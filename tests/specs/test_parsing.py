@@ -145,7 +145,6 @@ def test_a_wrong_name_gets_the_nearest(fields: Document, path: str, name: str) -
         ({"schedule": {"type": "linear", "extrapolate": True}}, "schedule.extrapolate"),
         ({"freeze": {"except": "head"}}, "freeze.except"),
         ({"freeze": {"until_step": 5}}, "freeze.until_step"),
-        ({"schedule": {"type": "one_cycle", "warmup": {"steps": 5}}}, "schedule.warmup"),
         (
             {"schedule": {"type": "cosine", "restarts": {"steps": 5}, "decay_steps": 9}},
             "schedule.decay_steps",

@@ -225,6 +225,22 @@ class PlayedAttempt:
             protocol.ProgressReport(step=steps[-1], epoch=1, skipped_steps=0, eta_seconds=1),
         )
 
+    def find(self, step, *messages):
+        """Of nearly every step being clipped."""
+        findings = [
+            {"type": "mostly_clipped", "field": "clip.norm", "message": each} for each in messages
+        ]
+        self.report(
+            protocol.ProgressReport(
+                step=step,
+                epoch=1,
+                skipped_steps=0,
+                eta_seconds=1,
+                clipped_share=0.975,
+                findings=findings,
+            )
+        )
+
     def save(self, step, best=None, pruned=(), scores=()):
         """`best` is a step and its score."""
         self._saves += 1

@@ -88,7 +88,8 @@ class Recovery(Callback):
         warmup = spec.schedule.warmup
         is_open = {
             "a lower rate": True,
-            "a warmup": not (warmup and (warmup.steps or warmup.ratio)),
+            "a warmup": spec.schedule.type != "one_cycle"
+            and not (warmup and (warmup.steps or warmup.ratio)),
             "clip.global_norm": not (clip.global_norm or clip.first_global_norm or clip.norm),
             "guard.rollbacks": spec.guard.action != "fail",
         }

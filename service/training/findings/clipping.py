@@ -11,8 +11,9 @@ from service.specs.gradients import Clip
 from service.training.findings import MIN_STEPS
 
 NEARLY_ALL = 0.9
-# An adaptive clip is meant to trim some units at every step.
-MOST_KEPT_BY_ADAPTIVE = 0.05
+# Of the norm. A sound fine-tune with the customary limit of 1 is trimmed at nearly every step, and
+# an adaptive clip is meant to trim.
+MAX_KEPT, MAX_KEPT_BY_ADAPTIVE = 0.2, 0.05
 TINY = 1e-30
 
 
@@ -66,7 +67,7 @@ class Clipping(BaseModel):
         norm, kept = (
             math.exp(total / under.clipped) for total in (under.log_norms, under.log_scales)
         )
-        if clip.adaptive and kept > MOST_KEPT_BY_ADAPTIVE:
+        if kept > (MAX_KEPT_BY_ADAPTIVE if clip.adaptive else MAX_KEPT):
             return None
         fields = [f"clip.{name}" for name in clip.limits if name != "auto"]
         remedy = (
