@@ -24,8 +24,8 @@ class Faults:
         self._stack, self._client, self._up = stack, stack.client, stack.up()
 
     def kill_trainer(self, job: dict) -> None:
-        # The worker's other child is the spare, which is younger.
-        kill(children(self._worker(job))[0])
+        fork_server = children(self._worker(job))[0]
+        kill(*children(fork_server))
 
     def kill_worker(self, job: dict) -> None:
         kill(self._worker(job))

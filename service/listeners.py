@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from service.context import Context
 from service.models import Event, State
 from service.models.database import after_commit
+from service.sweeps.trials import follow_job
 from service.webhooks import deliveries
 
 logger = logging.getLogger(__name__)
@@ -38,4 +39,9 @@ def tell_webhooks(context: Context, session: Session, event: Event) -> None:
         after_commit(session, context.dispatcher.wake_for_delivery)
 
 
-STATE_LISTENERS = (log_change, wake_worker, wake_streams, tell_webhooks)
+def tell_sweep(context: Context, session: Session, event: Event) -> None:
+    if event.data["from"] and event.job and event.job["sweep"] and follow_job(session, event):
+        after_commit(session, context.dispatcher.wake_for_sweep)
+
+
+STATE_LISTENERS = (log_change, wake_worker, wake_streams, tell_webhooks, tell_sweep)

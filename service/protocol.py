@@ -36,6 +36,8 @@ PREPROCESSING_FILE = "preprocessing.json"
 """A checkpoint that has it can be exported without the job's files."""
 SILENCE_STATUS = 75
 """The exit status of a trainer whose worker fell silent."""
+FORK_REQUEST = b"fork"
+MAX_FORK_MESSAGE = 256
 READY_LINE = "trainop: the trainer is ready\n"
 """Ends what the libraries print while they load, which belongs in no job's log."""
 
@@ -234,6 +236,10 @@ class Train(Record):
     restarts: bool = False
     """Whether an earlier attempt may have reported steps."""
     adjustments: list[Adjustment] = []
+    rungs: list[int] = []
+    """The steps at which to answer with `RungScored`."""
+    pause_at: int | None = None
+    """Stop at this step, as if asked to."""
     devices: list[Device] = [Device()]
     """This host's, all of one kind."""
     cluster: Cluster | None = None
@@ -371,6 +377,17 @@ class InitialScores(Record):
     """As `eval/NAME`."""
 
 
+class RungScored(Record):
+    """The best score up to a rung. It is sent before the checkpoint of that step."""
+
+    kind: Literal["rung_scored"] = "rung_scored"
+    step: int
+    score: float | None
+    """None if none was finite."""
+    loss: float | None
+    """The validation loss that goes with it."""
+
+
 class ProgressReport(Record):
     kind: Literal["progress"] = "progress"
     step: int
@@ -492,7 +509,15 @@ class Failed(Record):
 
 Outcome = Finished | FileScored | Stopped | Failed
 TrainingReport = (
-    Metrics | InitialScores | ProgressReport | Event | Histograms | Saved | Rewound | Adjusted
+    Metrics
+    | InitialScores
+    | RungScored
+    | ProgressReport
+    | Event
+    | Histograms
+    | Saved
+    | Rewound
+    | Adjusted
 )
 Answer = Planned | Evaluated | Outcome
 """What ends a command."""

@@ -14,7 +14,7 @@ from ruamel.yaml.nodes import MappingNode, ScalarNode
 from ruamel.yaml.reader import ReaderError
 
 from trainop.encodings import UndecodableText, decode, without_surrogates
-from trainop.text_fields import is_text_field
+from trainop.text_fields import in_job, is_text_field
 
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 32
@@ -188,7 +188,9 @@ class _SpecComposer(Composer):
 
 def _is_text(scalar: str, path: tuple[str, ...]) -> bool:
     if is_text_field(path):
-        return scalar not in _WORDS or (path[0] == "labels" and scalar.lower() in ("true", "false"))
+        return scalar not in _WORDS or (
+            in_job(path)[0] == "labels" and scalar.lower() in ("true", "false")
+        )
     if _DECIMAL.fullmatch(scalar):
         return not math.isfinite(float(scalar))
     return scalar not in _WORDS and not _INTEGER.fullmatch(scalar)

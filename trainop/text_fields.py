@@ -1,5 +1,6 @@
 """The fields of a spec that hold text, in which 007 and 1.10 are not numbers."""
 
+import re
 from collections.abc import Sequence
 
 _PATTERNS = (
@@ -37,6 +38,16 @@ TEXT_FIELDS = (
 _PATHS = {tuple(field.split(".")) for field in TEXT_FIELDS}
 
 
+def in_job(path: Sequence[str]) -> tuple[str, ...]:
+    """Where a value of a sweep's spec would stand in a job's. Any other path stays as it is."""
+    match path:
+        case ["job", *rest]:
+            return tuple(rest)
+        case ["search", str(searched), "choice", *rest]:
+            return (*re.sub(r"\[[0-9]+\]", "", searched).split("."), *rest)
+    return tuple(path)
+
+
 def is_text_field(path: Sequence[str]) -> bool:
     """`path` has the keys that lead to a value, without the positions in lists."""
-    return tuple(path) in _PATHS or (*path[:-1], "*") in _PATHS
+    return (path := in_job(path)) in _PATHS or (*path[:-1], "*") in _PATHS

@@ -2,8 +2,8 @@
 
     make bench DATA=FOLDER [ONLY="mlp start"]
 
-The folder holds banking77/{train,test}.csv and tinyshakespeare.txt. The models are downloaded
-from the Hugging Face Hub.
+The folder holds banking77/{train,test}.csv, tinyshakespeare.txt, winequality-red.csv and
+telco-churn.csv. The models are downloaded from the Hugging Face Hub.
 """
 
 import argparse
@@ -11,10 +11,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import endurance, growth, predictions, server, training
+from benchmarks.speed import endurance, growth, predictions, server, short_jobs, training
 from benchmarks.speed.turns import Bench
 
 GROUPS = training.GROUPS | endurance.GROUPS | server.GROUPS | growth.GROUPS | predictions.GROUPS
+GROUPS |= short_jobs.GROUPS
 
 
 def main() -> None:

@@ -45,7 +45,7 @@ class Service:
             return next(self.arrivals(job_id))[1] - began
 
     def wait_until_idle(self) -> None:
-        """After a job, the worker's next trainer takes some seconds to load."""
+        """A new worker takes some seconds to load TensorFlow."""
         before, after = -100, self._clock_ticks()
         while abs(after - before) > 5:
             time.sleep(QUIET_SECONDS)
@@ -67,8 +67,8 @@ class Service:
 
 
 @contextmanager
-def running_service(bench: Bench) -> Iterator[Service]:
+def running_service(bench: Bench, slots: int = 1) -> Iterator[Service]:
     with Stack(bench.scratch / "home") as stack:
-        service = Service(stack, stack.up().pid)
+        service = Service(stack, stack.up(f"--slots={slots}").pid)
         service.wait_until_idle()
         yield service

@@ -12,7 +12,7 @@ from service.api.shared import context
 from service.auth import tokens
 from service.auth.tokens import Caller, Role
 from service.errors import Forbidden
-from service.models import File, Work
+from service.models import File, Sweep, Work
 from trainop.addresses import is_loopback
 
 logger = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 View = TypeVar("View", bound=Callable[..., object])
 
 READING = ("GET", "HEAD")
-CHANGE_NOTHING = ("jobs.plan_job", "predict.predict", "system.issue_ticket")
+CHANGE_NOTHING = ("jobs.plan_job", "sweeps.plan_sweep", "predict.predict", "system.issue_ticket")
 PROXY_HEADERS = (
     "Forwarded",
     "Via",
@@ -51,7 +51,7 @@ def caller() -> Caller:
     return found
 
 
-def check_owner(row: File | Work) -> None:
+def check_owner(row: File | Work | Sweep) -> None:
     if caller().role < Role.ADMIN and not caller().owns(row.created_by, row.created_at):
         raise Forbidden("deleting what another token created needs the role admin")
 

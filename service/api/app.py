@@ -12,6 +12,7 @@ from service.api import (
     predictions,
     reports,
     streams,
+    sweeps,
     system,
     usage,
     webhooks,
@@ -37,6 +38,6 @@ def create_app(context: Context) -> Flask:
     guard_access(app)
     app.register_error_handler(Exception, as_problem)
     of_jobs = (jobs, files, metrics, streams, artifacts, reports, predict, predictions)
-    for resource in (*of_jobs, workers, usage, webhooks, system, pages):
+    for resource in (*of_jobs, sweeps, workers, usage, webhooks, system, pages):
         app.register_blueprint(resource.blueprint)
     return app

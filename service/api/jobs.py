@@ -16,7 +16,7 @@ from service.api.sockets import hang_up_check
 from service.data.description import DataDescription
 from service.errors import Conflict
 from service.jobs import listing, requests, states, submission
-from service.jobs.drafts import check_job
+from service.jobs.drafts import Draft, check_job
 from service.jobs.full_disk import write_despite_full_disk
 from service.jobs.steering import Change, change_job
 from service.jobs.views import JobView, view_job
@@ -53,8 +53,17 @@ class JobQuery(PageQuery):
     """The name of a token."""
     q: Annotated[str, Field(max_length=1000)] = ""
     """Words that must each be in the name or a label, or begin the id. Exact names come first."""
+    sweep: str | None = None
+    """Only the trials of this sweep."""
+    trials: bool = False
+    """Also list the trials of sweeps, which otherwise only `sweep` and `name` find."""
     sort: Literal["newest", "best"] = "newest"
     """`best` groups the jobs by their metric, in alphabetical order."""
+
+
+def check_states(asked: list[str]) -> None:
+    for state in set(asked) - set(State):
+        raise refuse("state", f'"{state}" is unknown; {choices_hint(state, State, "states")}')
 
 
 def _view(session: Session, job: Job) -> JobView:
@@ -82,7 +91,10 @@ def plan_job() -> Response:
 
     A worker builds the model on its CPU. No job is queued, and no file is kept.
     """
-    draft = check_job(context(), *read_submission(), caller().name)
+    return reply(planned_job(check_job(context(), *read_submission(), caller().name)))
+
+
+def planned_job(draft: Draft) -> PlanView:
     draft.publish_uploads()
     checkpoint = draft.fork.checkpoint if draft.fork else None
     planned = requests.plan(context(), draft.stored_spec, draft.files, checkpoint, hang_up_check())
@@ -95,15 +107,22 @@ def plan_job() -> Response:
         elif warning := memory_warning(capacity, required, train, planned):
             warnings.append(warning)
     view = dict(planned) | dict(planned.data) | {"spec": draft.spec, "warnings": warnings}
-    return reply(PlanView.model_validate(view))
+    return PlanView.model_validate(view)
 
 
 @blueprint.operation("GET /jobs", Page[JobView])
 def list_jobs(session: Session, query: JobQuery) -> Response:
     """List jobs, the newest or the best first."""
-    for state in set(query.state) - set(State):
-        raise refuse("state", f'"{state}" is unknown; {choices_hint(state, State, "states")}')
-    search = listing.Search(query.state, query.name, query.label, query.created_by, query.q)
+    check_states(query.state)
+    search = listing.Search(
+        query.state,
+        query.name,
+        query.label,
+        query.created_by,
+        query.q,
+        query.sweep,
+        query.trials or query.name is not None,
+    )
     find = listing.best if query.sort == "best" else listing.newest
     jobs, capacity = find(session, search, query.after, query.limit + 1), Capacity(session)
     return page(jobs, query.limit, lambda job: view_job(job, capacity.waiting_reason(job)))

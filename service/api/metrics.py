@@ -39,6 +39,7 @@ EVENT_TYPES = (
     "rewind",
     "adjusted",
     "thawed",
+    "rung",
     "changed",
     "preempted",
     "exported",

@@ -23,6 +23,7 @@ from service.models import Json
 from service.specs.base import faults_of
 from service.specs.data import Read
 from service.specs.faults import MAX_QUOTE_LENGTH, InvalidSpec
+from service.sweeps.spec import SweepSpec
 
 Model = TypeVar("Model", bound=BaseModel)
 View = Callable[..., Response]
@@ -225,7 +226,7 @@ def _body(body: Content, form: type[BaseModel] | None, schemas: dict[Any, Json])
         return {"required": True, "content": {MULTIPART: _file_form(Read)}}
     kinds = getattr(body, "media_types", ("application/json", "application/yaml"))
     content = {kind: {"schema": schemas[body]} for kind in kinds}
-    if body is Submission:
+    if body in (Submission, SweepSpec):
         content[MULTIPART] = _form(spec=BINARY, file={"type": "array", "items": BINARY})
     if form:
         content[MULTIPART] = _file_form(form)

@@ -25,6 +25,7 @@ from service.jobs.reaper import Reaper
 from service.listeners import STATE_LISTENERS
 from service.processes import end_with_parent
 from service.settings import Settings
+from service.sweeps.scheduler import Scheduler
 from service.webhooks.sender import Sender
 
 # Each open stream holds a thread, and these are left for the other requests, stalled ones included.
@@ -32,7 +33,7 @@ from service.webhooks.sender import Sender
 REQUEST_THREADS = 1000
 MAX_CONNECTIONS = 2000
 MAX_OPEN_FILES = 8192
-SENDER_SECONDS = 3
+SENDER_SECONDS = SWEEP_SECONDS = 3
 
 
 def use_root_logger() -> None:
@@ -112,6 +113,11 @@ class Server(BaseApplication):  # type: ignore[misc]
         context.reserve.hold()
         # A team most needs to hear of a failed job when no worker is left to tell of it.
         sender = Sender(context.database, SENDER_SECONDS, delay_seconds=SENDER_SECONDS)
-        for run in (Reaper(context).run, partial(run_preemptor, context.database), sender.run):
+        # Nor should a sweep wait for a worker to be cancelled.
+        sweeps, preempt = (
+            Scheduler(context, SWEEP_SECONDS),
+            partial(run_preemptor, context.database),
+        )
+        for run in (Reaper(context).run, preempt, sender.run, sweeps.run):
             threading.Thread(target=run, args=[threading.Event()], daemon=True).start()
         return create_app(context)

@@ -12,6 +12,7 @@ from service.cli import (
     serve,
     steering,
     submitting,
+    sweeping,
     token,
     usage,
     webhook,
@@ -29,7 +30,8 @@ SECTIONS: dict[str, list[click.Command]] = {
         reading.logs,
         reading.events,
     ],
-    "Steer jobs": [
+    "Search for the best settings": [sweeping.sweep, sweeping.sweeps],
+    "Steer jobs and sweeps": [
         steering.adjust,
         steering.pause,
         steering.resume,

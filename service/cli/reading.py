@@ -7,7 +7,16 @@ import click
 import trainop
 from service.cli import display
 from service.cli.options import label_filters
-from service.cli.remote import client_command, exit_unless_succeeded, job_id, print_reply
+from service.cli.remote import (
+    client_command,
+    exit_unless_succeeded,
+    is_sweep,
+    job_id,
+    job_or_sweep_id,
+    print_reply,
+    sweep_id,
+)
+from service.cli.sweeping import watch_sweep
 
 
 @client_command
@@ -18,6 +27,7 @@ from service.cli.remote import client_command, exit_unless_succeeded, job_id, pr
 @click.option(
     "-q", "--search", metavar="WORDS", help="In names and labels. Exact names come first."
 )
+@click.option("--sweep", metavar="SWEEP", help="List its trials, which are otherwise left out.")
 @click.option("--sort", type=click.Choice(["newest", "best"]), default="newest", show_default=True)
 @click.option("-L", "--limit", type=click.IntRange(1, 10**9), default=30, show_default=True)
 def ls(
@@ -27,6 +37,7 @@ def ls(
     labels: tuple[str, ...],
     created_by: str | None,
     search: str | None,
+    sweep: str | None,
     sort: Literal["newest", "best"],
     limit: int,
     as_json: bool,
@@ -39,6 +50,7 @@ def ls(
         labels=wanted,
         created_by=created_by,
         q=search,
+        sweep=sweep and sweep_id(client, sweep),
         sort=sort,
         limit=limit + 1,
     )
@@ -51,8 +63,16 @@ def ls(
 @click.argument("job")
 @click.option("--spec", is_flag=True, help="Print only its spec, ready to submit again.")
 def show(client: "trainop.Client", job: str, spec: bool, as_json: bool) -> None:
-    """Show a job. JOB is an id, or a name that only one job has."""
-    found = client.job(job_id(client, job))
+    """Show a job or a sweep. JOB is an id, or a name that only one of them has."""
+    if is_sweep(job := job_or_sweep_id(client, job)):
+        sweep = client.sweep(job)
+        print_reply(
+            sweep.spec if spec else sweep,
+            spec or as_json,
+            lambda _: display.sweeps.print_sweep(sweep),
+        )
+        return
+    found = client.job(job)
     reply = found.spec if spec else found
     print_reply(reply, spec or as_json, lambda _: display.jobs.print_job(found))
 
@@ -67,14 +87,19 @@ def data(client: "trainop.Client", job: str, as_json: bool) -> None:
 @client_command
 @click.argument("job")
 def watch(client: "trainop.Client", job: str, as_json: bool) -> None:
-    """Follow a job until it ends.
+    """Follow a job or a sweep until it ends.
 
     Exits with 3 if it fails or is cancelled. Ctrl-C leaves it running. With --json, each message
     of its stream is a line.
     """
     from service.cli.watching import watch_job
 
-    job = job_id(client, job)
+    if is_sweep(job := job_or_sweep_id(client, job)):
+        sweep = watch_sweep(client, job, display.terminal.Terminal(stderr=as_json))
+        if as_json:
+            display.terminal.print_json(sweep, one_line=True)
+        exit_unless_succeeded(sweep)
+        return
     if not as_json:
         exit_unless_succeeded(watch_job(client, job, display.terminal.Terminal()))
         return

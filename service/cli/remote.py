@@ -3,7 +3,7 @@
 import functools
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NoReturn, TypeVar
 
@@ -55,15 +55,43 @@ def job_id(client: "trainop.Client", job: str) -> str:
     if job.startswith("job_"):
         with suppress(trainop.NotFound):
             return client.job(job).id
-    matches = client.jobs(name=job, limit=MAX_MATCHES_LISTED + 1)
+    return _only("job", job, client.jobs(name=job, limit=MAX_MATCHES_LISTED + 1), "ls")
+
+
+def job_or_sweep_id(client: "trainop.Client", name: str) -> str:
+    """A name is a sweep's only if no job has it."""
+    if is_sweep(name):
+        return name
+    try:
+        return job_id(client, name)
+    except trainop.NotFound:
+        with suppress(trainop.NotFound):
+            return sweep_id(client, name)
+        raise
+
+
+def sweep_id(client: "trainop.Client", name: str) -> str:
+    if is_sweep(name):
+        return name
+    return _only("sweep", name, client.sweeps(name=name, limit=MAX_MATCHES_LISTED + 1), "sweeps")
+
+
+def _only(
+    noun: str, name: str, matches: Sequence["trainop.Job | trainop.SweepSummary"], lister: str
+) -> str:
     if not matches:
-        raise trainop.NotFound(f'no job has the id or the name "{job}"; trainop ls lists them', 404)
+        message = f'no {noun} has the id or the name "{name}"; trainop {lister} lists them'
+        raise trainop.NotFound(message, 404)
     if len(matches) > 1:
         ids = [f"{each.id} ({each.state})" for each in matches[:MAX_MATCHES_LISTED]]
         ids += ["and older ones"] * (len(matches) > len(ids))
-        message = "\n  ".join([f'several jobs are named "{job}"; give an id:', *ids])
+        message = "\n  ".join([f'several {noun}s are named "{name}"; give an id:', *ids])
         raise trainop.Conflict(message, 409)
     return matches[0].id
+
+
+def is_sweep(name: str) -> bool:
+    return bool(re.fullmatch("sweep_[0-9a-f]{24}", name))
 
 
 def is_prediction(name: str) -> bool:
@@ -83,8 +111,8 @@ def for_each(names: tuple[str, ...], act: Callable[[str], None]) -> None:
         raise click.exceptions.Exit(1)
 
 
-def exit_unless_succeeded(job: "trainop.Job") -> None:
-    if job.state != "succeeded":
+def exit_unless_succeeded(work: "trainop.Job | trainop.Sweep") -> None:
+    if work.state != "succeeded":
         raise click.exceptions.Exit(JOB_FAILED_STATUS)
 
 

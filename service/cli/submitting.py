@@ -93,10 +93,15 @@ def files(client: "trainop.Client", limit: int, as_json: bool) -> None:
 
 
 def _read(spec: str, settings: Pairs) -> dict[str, Any]:
+    if "search" in (document := read_spec_file(spec)) and "job" in document:
+        raise click.UsageError("this is a sweep's spec: give it to trainop sweep")
+    set_fields(document, settings)
+    return document
+
+
+def read_spec_file(spec: str) -> dict[str, Any]:
     from trainop.client.specs import load_spec, read_spec
 
     if spec == "-" and sys.stdin is None:
         raise click.UsageError("standard input is closed")
-    document = read_spec(sys.stdin.buffer, "standard input") if spec == "-" else load_spec(spec)
-    set_fields(document, settings)
-    return document
+    return read_spec(sys.stdin.buffer, "standard input") if spec == "-" else load_spec(spec)

@@ -66,6 +66,10 @@ def tpu_variables(environment: Mapping[str, str]) -> dict[str, str]:
     return variables
 
 
+def has_libtpu() -> bool:
+    return _libtpu() is not None
+
+
 def _chips() -> list[Chip]:
     chips = []
     for slot in sorted(PCI_DEVICES.glob("*")):

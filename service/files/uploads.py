@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from service.data.files import Source
 from service.data.formats import inspect_file
 from service.errors import Conflict, NotFound
-from service.models import FINISHED, File, Input, Job, Prediction, new_id, now
+from service.models import FINISHED, File, Input, Job, Prediction, Sweep, SweepFile, new_id, now
 from service.models.database import after_commit
 from service.specs.data import Read
 from service.specs.faults import listing
@@ -102,7 +102,12 @@ def delete_file(session: Session, storage: Storage, file: File) -> None:
     predictions = select(Prediction.id).where(
         Prediction.file_id == file.id, Prediction.state.not_in(FINISHED)
     )
-    if ids := session.scalars(users.union(predictions)).all():
+    sweeps = (
+        select(Sweep.id)
+        .join(SweepFile)
+        .where(SweepFile.file_id == file.id, Sweep.state.not_in(FINISHED))
+    )
+    if ids := session.scalars(users.union(predictions, sweeps)).all():
         raise Conflict(f"the file is needed by {listing(ids)}, which has not finished")
     session.delete(file)
     after_commit(session, lambda: storage.remove(file_key(file.id)))

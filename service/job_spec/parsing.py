@@ -9,7 +9,7 @@ from service.job_spec.rules import faults_between
 from service.job_spec.spec import JobSpec, section_adapter
 from service.networks import MODELS
 from service.optimizers.groups import with_inherited_optimizers
-from service.specs.base import faults_of
+from service.specs.base import checks_between_fields, faults_of
 from service.specs.faults import Fault, InvalidSpec, refuse
 from service.tasks import MODES, TASKS
 from service.tasks.spec import TaskSpec
@@ -38,6 +38,21 @@ def parse_spec(document: object) -> ParsedSpec:
     if faults := list(expansion.explain([*faults, *faults_between(sections)])):
         raise InvalidSpec(faults, sections)
     return ParsedSpec(spec, expansion.warnings)
+
+
+def faults_of_single_fields(document: dict[str, Any]) -> list[Fault]:
+    """Those that no other field's value could mend, unless it is a `type`."""
+    expansion = expand_recipe(document)
+    fields = {key: value for key, value in expansion.fields.items() if value is not None}
+    _fill_dependent_defaults(fields)
+    before = checks_between_fields.set(False)
+    try:
+        JobSpec.model_validate(fields)
+    except ValidationError as error:
+        return list(expansion.explain(faults_of(error)))
+    finally:
+        checks_between_fields.reset(before)
+    return expansion.faults
 
 
 def _fill_dependent_defaults(fields: dict[str, Any]) -> list[Fault]:

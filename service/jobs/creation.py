@@ -1,21 +1,26 @@
 """Creating jobs from checked drafts: first their files in storage, and then their rows."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
 from sqlalchemy.orm import Session
 
 from service.context import Context
+from service.files.sources import NamedFile
 from service.jobs import states
 from service.jobs.checkpoints import copy_checkpoint
-from service.jobs.drafts import Draft
-from service.models import Event, File, Input, Job, Json, Label, State, new_id
+from service.jobs.forks import parent_metrics
+from service.models import Checkpoint, Event, File, Input, Job, Json, Label, State, new_id
 from service.models.rows import insert_rows, with_defaults
 from service.scheduling.capacity import Capacity
 from service.scheduling.requirements import Requirements
 from service.specs.faults import Fault, InvalidSpec
 from service.storage.keys import init_key
+
+if TYPE_CHECKING:
+    # Workers make jobs too, and do without the libraries that check a submission's files.
+    from service.jobs.drafts import Draft
 
 _HOLD_FILES = (
     select(File.id).where(File.id.in_(bindparam("ids", expanding=True))).with_for_update(read=True)
@@ -30,37 +35,48 @@ class NewJob(NamedTuple):
     uploads: list[File]
 
 
-def prepare_job(context: Context, draft: Draft, **origin: str | None) -> NewJob:
+def prepare_job(context: Context, draft: "Draft", **origin: str | None) -> NewJob:
     """Puts the job's files in storage, which may take too long for a transaction."""
     draft.publish_uploads()
-    job_id, spec = new_id("job"), draft.stored_spec
-    labels, files = spec["labels"].items(), enumerate(draft.files)
+    checkpoint = draft.fork.checkpoint if draft.fork else None
+    given = {"submitted_spec": draft.document, "spec_warnings": draft.warnings, **origin}
+    new = new_job(context, draft.stored_spec, draft.files, checkpoint, **given)
+    # Kept even if the commit seems to fail, as it may have happened. The reaper will see.
+    for upload in draft.uploads:
+        upload.is_kept = True
+    return new._replace(uploads=list(draft.uploads.values()))
+
+
+def new_job(
+    context: Context,
+    spec: Json,
+    files: Sequence[NamedFile],
+    start: Checkpoint | None,
+    **columns: object,
+) -> NewJob:
+    """Of a checked spec, whose files are stored. Copies the checkpoint that it starts from."""
+    job_id, labels = new_id("job"), spec["labels"].items()
     job = with_defaults(
         Job,
         id=job_id,
         name=spec["name"],
         priority=spec["priority"],
         spec=spec,
-        submitted_spec=draft.document,
-        spec_warnings=draft.warnings,
         state=State.QUEUED,
         needs=Requirements.of(spec, {}).text,
         total_steps=spec["train"]["steps"],
         labels=[with_defaults(Label, job_id=job_id, key=k, value=v) for k, v in labels],
-        inputs=[with_defaults(Input, job_id=job_id, position=at, **vars(f)) for at, f in files],
-        **origin,
+        inputs=[
+            with_defaults(Input, job_id=job_id, position=at, **vars(f))
+            for at, f in enumerate(files)
+        ],
+        **columns,
     )
-    if draft.fork:
-        checkpoint, job.parent_metrics = draft.fork.checkpoint, draft.fork.parent_metrics
-        copy_checkpoint(context.storage, checkpoint, init_key(job_id))
-        job.init_job_id, job.pinned = checkpoint.job_id, {"init_checkpoint": checkpoint.step}
-        job.stored_bytes = checkpoint.size
-    # Kept even if the commit seems to fail, as it may have happened. The reaper will see.
-    for upload in draft.uploads:
-        upload.is_kept = True
-    return NewJob(
-        job, states.state_event(job, None, "Queued.", job.created_by), list(draft.uploads.values())
-    )
+    if start:
+        copy_checkpoint(context.storage, start, init_key(job_id))
+        job.init_job_id, job.pinned = start.job_id, {"init_checkpoint": start.step}
+        job.parent_metrics, job.stored_bytes = parent_metrics(start), start.size
+    return NewJob(job, states.state_event(job, None, "Queued.", job.created_by), [])
 
 
 def create_jobs(session: Session, new_jobs: Sequence[NewJob]) -> list[Json]:

@@ -1,6 +1,6 @@
 """Checking a submission against its files and the database, with every fault at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -75,8 +75,7 @@ def check_job(
     fork = _fork(context, init, faults)
     if faults:
         raise InvalidSpec(faults)
-    if unused := [upload.name for upload in uploads if upload not in finder.uploads]:
-        warnings = [*warnings, f"The spec does not name {listing(unused)}, which was not stored."]
+    warnings = [*warnings, *unused_warnings(uploads, finder.uploads)]
     stored = written = spec.model_dump(mode="json")
     if fork:
         written["init"]["job"] = fork.parent.id
@@ -88,6 +87,11 @@ def check_job(
         stored = stored | {section: stored[section] | {key: named}}
     files = [file for file, _ in finder.found]
     return Draft(document, written, stored, warnings, files, finder.uploads, fork)
+
+
+def unused_warnings(sent: Sequence[Upload], used: Container[Upload]) -> list[str]:
+    unused = [upload.name for upload in sent if upload not in used]
+    return [f"The spec does not name {listing(unused)}, which was not stored."] * bool(unused)
 
 
 class _Unread(NamedTuple):

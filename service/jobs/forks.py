@@ -23,12 +23,6 @@ class Fork(NamedTuple):
     parent: Job
     checkpoint: Checkpoint
 
-    @property
-    def parent_metrics(self) -> Json:
-        """Empty if the parent was not evaluated at that step."""
-        scores = self.checkpoint.metrics.items()
-        return {name: score for name, score in scores if name.startswith(EVAL_PREFIX)}
-
     def warnings(self, spec: JobSpec) -> Iterator[str]:
         factors = {"an adjustment": self._adjusted_scale(), "rollbacks": self._rollback_scale()}
         scale, rate = math.prod(factors.values()), self.parent.spec["schedule"].get("learning_rate")
@@ -59,6 +53,11 @@ class Fork(NamedTuple):
     def _rollback_scale(self) -> float:
         held = [each for each in self.parent.rollbacks if each["step"] < self.checkpoint.step]
         return float(held[-1]["learning_rate_scale"]) if held else 1.0
+
+
+def parent_metrics(checkpoint: Checkpoint) -> Json:
+    """Empty if the parent was not evaluated at that step."""
+    return {name: at for name, at in checkpoint.metrics.items() if name.startswith(EVAL_PREFIX)}
 
 
 def find_fork(session: Session, init: Init) -> Fork:

@@ -44,6 +44,9 @@ class Search(NamedTuple):
     created_by: str | None = None
     text: str = ""
     """Looked for in every job that passes the rest, as no index holds parts of names."""
+    sweep: str | None = None
+    has_trials: bool = True
+    """Without `sweep`: whether the trials of all sweeps pass."""
 
 
 class Filter(NamedTuple):
@@ -147,6 +150,9 @@ def _filters(session: Session, search: Search) -> list[Filter]:
     if search.created_by is not None:
         jobs = Job.__table__.alias()
         filters.append(Filter(jobs.c.id, [jobs.c.created_by == search.created_by]))
+    if search.sweep is not None or not search.has_trials:
+        jobs = Job.__table__.alias()
+        filters.append(Filter(jobs.c.id, [jobs.c.sweep_id == search.sweep]))
     return filters
 
 

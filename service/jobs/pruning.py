@@ -14,7 +14,7 @@ from service.files.uploads import delete_file
 from service.jobs import states
 from service.jobs.checkpoints import kept_checkpoints
 from service.jobs.full_disk import write_despite_full_disk
-from service.models import FINISHED, Checkpoint, File, Input, Job, Prediction, State
+from service.models import FINISHED, Checkpoint, File, Input, Job, Prediction, State, SweepFile
 from service.models.database import after_commit
 from service.specs.faults import listing
 
@@ -53,7 +53,10 @@ def _is_old(before: datetime) -> ColumnElement[bool]:
 def _is_unused() -> ColumnElement[bool]:
     """Even a finished job needs its files, to resume or to report on another checkpoint."""
     is_predicted = (Prediction.file_id == File.id, Prediction.state.not_in(FINISHED))
-    return ~exists().where(Input.file_id == File.id) & ~exists().where(*is_predicted)
+    is_named = exists().where(Input.file_id == File.id) | exists().where(
+        SweepFile.file_id == File.id
+    )
+    return ~is_named & ~exists().where(*is_predicted)
 
 
 def _prune_job(

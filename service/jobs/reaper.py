@@ -21,6 +21,7 @@ from service.models import (
     Job,
     Prediction,
     Request,
+    Sweep,
     Ticket,
     Worker,
     table_of,
@@ -98,18 +99,19 @@ class Reaper:
             session.execute(delete(Worker).where(Worker.expires < time_now - WORKER_RECORD_SECONDS))
             deliveries.forget_old(session)
         storage = self._context.storage
-        tops = (keys.FILES, keys.JOBS, keys.PREDICTIONS, keys.REQUESTS)
+        tops = (keys.FILES, keys.JOBS, keys.PREDICTIONS, keys.SWEEPS, keys.REQUESTS)
         found = {top: dict(storage.children(top)) for top in tops}
         with self._database.read() as session:
-            files = set(map(keys.file_key, session.scalars(select(File.id))))
+            named = set(map(keys.file_key, session.scalars(select(File.id))))
+            named |= set(map(keys.sweep_key, session.scalars(select(Sweep.id))))
             work = {keys.job_key(each): each for each in session.scalars(select(Job.id))}
             predictions = session.scalars(select(Prediction.id))
             work |= {keys.prediction_key(each): each for each in predictions}
         unnamed = found[keys.REQUESTS]
-        stored = found[keys.FILES] | found[keys.JOBS] | found[keys.PREDICTIONS]
+        stored = found[keys.FILES] | found[keys.JOBS] | found[keys.PREDICTIONS] | found[keys.SWEEPS]
         # An empty database beside a full storage is more likely a wrong setting than the truth.
         if work:
-            unnamed |= {key: stored[key] for key in stored.keys() - files - work.keys()}
+            unnamed |= {key: stored[key] for key in stored.keys() - named - work.keys()}
         self._to_clean = [work_id for key, work_id in work.items() if key in stored]
         storage.remove(*(key for key, changed in unnamed.items() if changed < older_than))
 

@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, delete, exists, func, insert, select
 from sqlalchemy.orm import Session
 
 from service import protocol
-from service.jobs import forks, states, steering
+from service.jobs import forks, rungs, states, steering
 from service.jobs.job_logs import append_log
 from service.jobs.reports import add_report
 from service.jobs.views import view_job
@@ -67,6 +67,8 @@ class Recorder:
                 job.findings = [each.model_dump() for each in entry.findings]
             case protocol.Event():
                 states.add_event(session, job, entry.type, entry.step, entry.message, entry.data)
+            case protocol.RungScored():
+                rungs.record_score(session, job, entry)
             case protocol.Histograms():
                 _add_histograms(session, job, entry)
             case protocol.Saved():
@@ -87,6 +89,8 @@ class Recorder:
                 states.lose_attempt(session, job, entry.message)
             case protocol.Failed():
                 states.fail(session, job, entry.code, entry.message)
+            case protocol.Stopped() if rungs.is_to_wait(job):
+                rungs.wait(session, job)
             case protocol.Stopped() if job.preempted_for:
                 states.release(session, job, f"it gave its devices to {job.preempted_for}")
             case protocol.Stopped():

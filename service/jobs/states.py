@@ -12,7 +12,14 @@ from service.usage.attempts import record_change
 
 TRANSITIONS: dict[str, set[State]] = {
     State.QUEUED: {State.RUNNING, State.PAUSED, State.CANCELLED},
-    State.RUNNING: {State.PAUSING, State.CANCELLING, State.SUCCEEDED, State.FAILED, State.QUEUED},
+    State.RUNNING: {
+        State.PAUSING,
+        State.PAUSED,
+        State.CANCELLING,
+        State.SUCCEEDED,
+        State.FAILED,
+        State.QUEUED,
+    },
     State.PAUSING: {State.PAUSED, State.CANCELLING, State.SUCCEEDED, State.FAILED},
     State.CANCELLING: {State.CANCELLED, State.SUCCEEDED},
     State.PAUSED: {State.QUEUED, State.CANCELLED},
@@ -88,9 +95,10 @@ def move(session: Session, job: Job, state: State, message: str) -> None:
     call_listeners(session, event)
 
 
-def cancel(session: Session, job: Job) -> None:
+def cancel(session: Session, job: Job, reason: str | None = None) -> None:
     if job.state in (State.QUEUED, State.PAUSED):
-        move(session, job, State.CANCELLED, "Cancelled.")
+        job.status_message = reason
+        move(session, job, State.CANCELLED, f"Cancelled: {reason}." if reason else "Cancelled.")
     elif job.state in (State.RUNNING, State.PAUSING):
         move(session, job, State.CANCELLING, "Cancelling.")
     elif job.state != State.CANCELLING:
@@ -106,12 +114,13 @@ def pause(session: Session, job: Job) -> None:
         raise _conflict(job, "paused")
 
 
-def resume(session: Session, job: Job) -> None:
+def resume(session: Session, job: Job, message: str = "Queued to resume.") -> None:
     if job.state not in (State.PAUSED, State.FAILED, State.CANCELLED):
         raise _conflict(job, "resumed")
     if job.state != State.PAUSED:
         job.lost_attempts, job.run_seconds, job.error = 0, 0, None
-    move(session, job, State.QUEUED, "Queued to resume.")
+    job.status_message = None
+    move(session, job, State.QUEUED, message)
 
 
 def succeed(session: Session, job: Job, message: str | None) -> None:

@@ -32,8 +32,7 @@ def submit(
     idempotency_key: str | None,
 ) -> Json:
     """Checks a job, and creates it with the next of `commits`. Raises `InvalidSpec`."""
-    key = None if idempotency_key is None else _sha256([created_by, idempotency_key])
-    request = _sha256([document, sorted((upload.name, upload.sha256) for upload in uploads)])
+    key, request = fingerprints(document, uploads, created_by, idempotency_key)
     if earlier := _repeated(context, key, request):
         return earlier
     draft = check_job(context, document, uploads, created_by)
@@ -49,6 +48,14 @@ def submit(
         if earlier := _repeated(context, key, request):
             return earlier
         raise
+
+
+def fingerprints(
+    document: object, uploads: Sequence[Upload], created_by: str | None, idempotency_key: str | None
+) -> tuple[str | None, str]:
+    """Of a request's key, and of its body."""
+    key = None if idempotency_key is None else _sha256([created_by, idempotency_key])
+    return key, _sha256([document, sorted((upload.name, upload.sha256) for upload in uploads)])
 
 
 def resume(session: Session, job: Job) -> None:

@@ -41,6 +41,8 @@ class JobView(View):
     name: str | None
     labels: dict[str, str]
     priority: int
+    sweep: str | None
+    """The id of the sweep whose trial it is."""
     state: State
     status_message: str | None
     spec: Json
@@ -117,6 +119,7 @@ def view_job(job: Job, waiting_for: str | None = None) -> JobView:
         "labels": {label.key: label.value for label in job.labels},
         "status_message": waiting_for if job.state == State.QUEUED else job.status_message,
         "warnings": warnings,
+        "sweep": job.sweep_id,
         "worker": job.worker_id,
         "hosts": job.members,
         **current_settings(job),

@@ -13,6 +13,7 @@ from service.settings import Settings
 logger = logging.getLogger(__name__)
 
 JOB_QUEUE, REQUEST_QUEUE, DELIVERY_QUEUE = "trainop", "trainop.requests", "trainop.deliveries"
+SWEEP_QUEUE = "trainop.sweeps"
 WAKE_TASK = "trainop.wake"
 FOLDER_TRANSPORT = "service.messaging.folder_broker:Transport"
 # A longer burst of jobs needs no more: a worker takes jobs until it is full, and all poll.
@@ -51,6 +52,9 @@ class Dispatcher:
 
     def wake_for_delivery(self) -> None:
         self._send(DELIVERY_QUEUE)
+
+    def wake_for_sweep(self) -> None:
+        self._send(SWEEP_QUEUE)
 
     def _send(self, queue: str) -> None:
         try:

@@ -23,6 +23,7 @@ from service.models.results import (
     StoredReport,
     VariableList,
 )
+from service.models.sweeps import Sweep, SweepFile, Trial
 from service.models.tokens import Ticket, Token
 from service.models.usage import DeviceUse
 from service.models.webhooks import Delivery, Webhook
@@ -54,8 +55,11 @@ __all__ = [
     "Request",
     "State",
     "StoredReport",
+    "Sweep",
+    "SweepFile",
     "Ticket",
     "Token",
+    "Trial",
     "VariableList",
     "Webhook",
     "Work",

@@ -51,6 +51,11 @@ class Job(Base):
     idempotency_key: Mapped[str | None] = mapped_column(unique=True)
     request_sha256: Mapped[str | None]
     created_by: Mapped[str | None]
+    sweep_id: Mapped[str | None]
+    rungs: Mapped[list[Json]] = mapped_column(default=list, server_default="[]")
+    """Of a trial: each `step` at which it is scored, and later its `score` and `loss` there."""
+    pause_at: Mapped[int | None]
+    """The rung at which it is to wait."""
 
     state: Mapped[str]
     status_message: Mapped[str | None]
@@ -116,6 +121,7 @@ Index("ix_jobs_queue", Job.state, Job.needs, Job.priority.desc(), Job.id)
 Index("ix_jobs_state", Job.state, Job.id, Job.queued_at)
 Index("ix_jobs_best", Job.state, Job.best_metric, Job.best_rank, Job.id.desc())
 Index("ix_jobs_created_by", Job.created_by, Job.id)
+Index("ix_jobs_sweep_id", Job.sweep_id, Job.id)
 Index("ix_jobs_name", Job.name, Job.id, postgresql_where=has_indexed_name(Job.name))
 
 

@@ -3,6 +3,7 @@
 import json
 import operator
 from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from functools import reduce
 from typing import Annotated, Any, ClassVar, Self, get_args
 
@@ -25,6 +26,8 @@ from service.specs.faults import NO_EFFECT, Fault, Hints, choices_hint, printabl
 MAX_COUNT = 2**31 - 1
 MAX_UNKNOWN_FIELDS = 20
 MAX_FLOAT32 = 3.4e38
+
+checks_between_fields = ContextVar("checks_between_fields", default=True)
 
 Location = tuple[int | str, ...]
 _SHAPE_TAGS = ("<plain>", "<compound>")
@@ -63,7 +66,8 @@ Fraction = Annotated[float, Field(ge=0, lt=1), _NOT_BOOLEAN]
 Factor = Annotated[float, Field(gt=0, le=1), _NOT_BOOLEAN]
 Text = Annotated[str, Field(max_length=1000), AfterValidator(_storable)]
 Name = Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(_storable)]
-JsonObject = Annotated[dict[str, JsonValue], BeforeValidator(_storable_json)]
+StorableJson = BeforeValidator(_storable_json)
+JsonObject = Annotated[dict[str, JsonValue], StorableJson]
 
 
 def _validation_error(problems: list[tuple[Location, str]]) -> ValidationError:
@@ -149,7 +153,8 @@ class Section(BaseModel):
             section = handler(data)
         except ValidationError as error:
             raise _validation_error(_problems(error) + problems) from None
-        problems += [((field,) if field else (), message) for field, message in section.faults()]
+        between = section.faults() if checks_between_fields.get() else ()
+        problems += [((field,) if field else (), message) for field, message in between]
         if problems:
             raise _validation_error(problems)
         return section

@@ -1,6 +1,7 @@
 """Where things lie in storage."""
 
 FILES, JOBS, PREDICTIONS, REQUESTS = "files", "jobs", "predictions", "errands"
+SWEEPS = "sweeps"
 
 
 def file_key(file_id: str) -> str:
@@ -48,3 +49,8 @@ def prediction_attempt_key(prediction_id: str, attempt: int) -> str:
 
 def request_key(request_id: str) -> str:
     return f"{REQUESTS}/{request_id}"
+
+
+def sweep_key(sweep_id: str) -> str:
+    """Holds its copies of the checkpoints that its trials start from."""
+    return f"{SWEEPS}/{sweep_id}"

@@ -2,19 +2,14 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator, Mapping
-from pkgutil import resolve_name
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import tensorflow as tf
 
 from service.data.examples import Dataset
 from service.data.order import BatchOrder
 from service.devices import DeviceError
-from service.inputs import INPUTS
-from service.networks import MODELS
 from service.networks.builder import ModelOrigin
-from service.optimizers import OPTIMIZERS
 from service.protocol import (
     Answer,
     Command,
@@ -33,7 +28,6 @@ from service.protocol import (
     as_metric,
 )
 from service.specs.faults import listing
-from service.tasks import TASKS
 from service.training.callbacks.sequence import callbacks_for
 from service.training.checkpoints.format import load_weights, read_definition, verify_checkpoint
 from service.training.checkpoints.inheritance import Inheritance, inheritance_of
@@ -67,13 +61,6 @@ from service.training.runner.placement import runner_on
 logger = logging.getLogger(__name__)
 
 ReportStatus = Callable[[str], None]
-
-
-def import_implementations() -> None:
-    """So that a job does not wait for them."""
-    tables: list[Mapping[str, Any]] = [TASKS, INPUTS, MODELS, OPTIMIZERS]
-    for entry in (entry for table in tables for entry in table.values()):
-        resolve_name(entry.implementation)
 
 
 def run_command(command: Command, link: Link) -> Answer:

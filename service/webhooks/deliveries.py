@@ -43,13 +43,32 @@ class Result(NamedTuple):
 
 def record(session: Session, kind: EventType, event: Event, job: Json) -> bool:
     """`job` is its view. False if no webhook asks for the event."""
-    # Locked against deletion, or the job's own change would fail on the foreign key.
+    # A sweep's trials would flood a channel.
+    if job["sweep"]:
+        return False
+    text = event.message
+    if job["state"] == State.SUCCEEDED and (best := job["best"]):
+        text += f" The best {best['metric']} is {best['value']:.4g}, at step {best['step']:,}."
+    return _record(session, kind, event.time, text, job, job["id"])
+
+
+def record_sweep(session: Session, text: str, sweep: Json) -> bool:
+    return _record(session, "sweep.finished", now(), text, sweep, None)
+
+
+def _record(
+    session: Session, kind: EventType, time: datetime, text: str, view: Json, job_id: str | None
+) -> bool:
+    # Locked against deletion, or the change itself would fail on the foreign key.
     webhooks = session.scalars(select(Webhook).with_for_update(read=True, key_share=True))
-    wanting = [each for each in webhooks if kind in each.events and _has(job, each.labels)]
+    wanting = [each for each in webhooks if kind in each.events and _has(view, each.labels)]
     if wanting:
-        body = _body(kind, event.time, _text(event, job), job)
+        subject = f"{view['name']} ({view['id']})" if view["name"] else view["id"]
+        # Slack would take <...> for a link or a mention.
+        text = html.escape(f"{subject}: {text}"[:MAX_TEXT_LENGTH], quote=False)
+        body = _body(kind, time, text, view)
         for webhook in wanting:
-            _add(session, webhook, kind, job["id"], body)
+            _add(session, webhook, kind, job_id, body)
     return bool(wanting)
 
 
@@ -58,18 +77,9 @@ def record_test(session: Session, webhook: Webhook) -> Delivery:
     return _add(session, webhook, kind, None, _body(kind, now(), text, {"id": webhook.id}))
 
 
-def _has(job: Json, labels: Json) -> bool:
-    own = job["labels"]
+def _has(view: Json, labels: Json) -> bool:
+    own = view["labels"]
     return all(key in own and value in (None, own[key]) for key, value in labels.items())
-
-
-def _text(event: Event, job: Json) -> str:
-    text = f"{job['name']} ({job['id']})" if job["name"] else job["id"]
-    text += f": {event.message}"
-    if job["state"] == State.SUCCEEDED and (best := job["best"]):
-        text += f" The best {best['metric']} is {best['value']:.4g}, at step {best['step']:,}."
-    # Slack would take <...> for a link or a mention.
-    return html.escape(text[:MAX_TEXT_LENGTH], quote=False)
 
 
 def _body(kind: str, time: datetime, text: str, data: Json) -> bytes:

@@ -21,7 +21,12 @@ SECRET_PREFIX = "whsec_"
 METADATA_HOSTS = ("metadata", "metadata.google.internal", "fd00:ec2::254", "100.100.100.200")
 
 EventType = Literal[
-    "job.started", "job.succeeded", "job.failed", "job.cancelled", "job.rolled_back"
+    "job.started",
+    "job.succeeded",
+    "job.failed",
+    "job.cancelled",
+    "job.rolled_back",
+    "sweep.finished",
 ]
 
 

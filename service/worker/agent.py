@@ -14,6 +14,7 @@ from service.protocol import Failed
 from service.scheduling import fleet
 from service.scheduling.placement import FreeResources, may_have_work
 from service.scheduling.requirements import WorkerResources, read_requirements
+from service.sweeps.scheduler import Scheduler
 from service.webhooks.sender import Sender
 from service.worker.caches import run_cache_trimmer
 from service.worker.follower import Follower
@@ -46,6 +47,7 @@ class Agent:
         self._warm_pool = WarmPool()
         self.requests = RequestRunner(context, self.id, self._warm_pool, self.leaving)
         self.webhooks = Sender(context.database, context.settings.poll_seconds)
+        self.sweeps = Scheduler(context, context.settings.poll_seconds)
         self._models = ModelPool(context, self._warm_pool)
         self._log = logging.LoggerAdapter(logger, {"worker": self.id})
         self._threads: list[threading.Thread] = []
@@ -59,6 +61,7 @@ class Agent:
         self._threads += map(start_thread, (self._heartbeat, self._poll, self.requests.run))
         start_thread(Reaper(self._context).run, self._closed)
         start_thread(self.webhooks.run, self._closed)
+        start_thread(self.sweeps.run, self._closed)
         start_thread(run_cache_trimmer, self._context, self._closed)
         names = ", ".join(device.name for device in self._resources.devices)
         for warning in explain(self._resources.left_out):
@@ -84,6 +87,7 @@ class Agent:
         self._closed.set()
         self.requests.wake()
         self.webhooks.wake()
+        self.sweeps.wake()
         for thread in self._threads:
             thread.join()
         self._warm_pool.close()
@@ -93,18 +97,24 @@ class Agent:
         except UNAVAILABLE:
             self._log.warning("The database is away, so the worker will show as lost")
 
+    @property
+    def _is_open(self) -> bool:
+        return not (self.leaving.is_set() or self._drained.is_set())
+
     def _claim(self) -> leases.Claim | None:
         with self._changed:
             taken = {name for names in self._running.values() for name in names}
             unused = {device.name for device in self._resources.devices} - taken
             free = FreeResources(self._slots - len(self._running), unused)
-            is_open = not (self.leaving.is_set() or self._drained.is_set())
-            if not (is_open and free.slots and free.devices):
+            if not (self._is_open and free.slots and free.devices):
                 return None
             try:
                 with self._context.database.read() as session:
                     if not may_have_work(session, self.id):
                         return None
+                self._warm_pool.wait_until_ready()
+                if not self._is_open:
+                    return None
                 with self._context.database.write() as session:
                     claim = leases.claim(session, self.id, free, self._lease)
             except UNAVAILABLE:
@@ -159,7 +169,7 @@ class Agent:
                 fleet.drain(session, self.id, fault)
         if fault:
             self._fault = None
-        if worker.state == "draining" and not (self.leaving.is_set() or self._drained.is_set()):
+        if worker.state == "draining" and self._is_open:
             self._log.info("The worker is drained: its jobs go back to the queue")
             self._drained.set()
         elif worker.state == "active" and self._drained.is_set() and not self._fault:

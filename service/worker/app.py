@@ -12,7 +12,13 @@ from celery.worker import state
 from kombu import Consumer, Exchange, Queue
 
 from service.context import Context
-from service.messaging.dispatch import DELIVERY_QUEUE, REQUEST_QUEUE, WAKE_TASK, celery_app
+from service.messaging.dispatch import (
+    DELIVERY_QUEUE,
+    REQUEST_QUEUE,
+    SWEEP_QUEUE,
+    WAKE_TASK,
+    celery_app,
+)
 from service.processes import on_stop_signals
 from service.scheduling.requirements import WorkerResources
 from service.worker.agent import Agent
@@ -47,7 +53,11 @@ def run_worker(context: Context, resources: WorkerResources, slots: int) -> None
         """Beside the pool, whose threads may all be running jobs."""
 
         def get_consumers(self, channel: Any) -> list[Consumer]:
-            wakes = {REQUEST_QUEUE: agent.requests.wake, DELIVERY_QUEUE: agent.webhooks.wake}
+            wakes = {
+                REQUEST_QUEUE: agent.requests.wake,
+                DELIVERY_QUEUE: agent.webhooks.wake,
+                SWEEP_QUEUE: agent.sweeps.wake,
+            }
             return [
                 Consumer(channel, [Queue(name, Exchange(name), name)], no_ack=True, on_message=wake)
                 for name, wake in wakes.items()

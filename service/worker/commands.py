@@ -42,6 +42,8 @@ def _command(
         rollbacks=[protocol.Rollback.model_validate(each) for each in job.rollbacks],
         restarts=claim.attempt.number > 1,
         adjustments=[protocol.Adjustment.model_validate(each) for each in job.adjustments],
+        rungs=[each["step"] for each in job.rungs if "score" not in each],
+        pause_at=job.pause_at,
         devices=devices,
     )
     return command, sources

@@ -5,7 +5,7 @@ import os
 import queue
 import signal
 import subprocess
-import sys
+import threading
 from contextlib import suppress
 from typing import IO
 
@@ -15,12 +15,15 @@ from service.protocol import (
     READY_LINE,
     REPORTS,
     SILENCE_STATUS,
+    Answer,
     Command,
     Failed,
+    Fetch,
     WorkerMessage,
     encode,
 )
-from service.worker.environment import trainer_environment
+from service.worker.fork_server import ForkServer
+from service.worker.spawning import spawn
 from service.worker.threads import start_thread
 
 OUTPUT_TAIL = 2000
@@ -28,22 +31,14 @@ KILL_GROUP_AT_END_OF_INPUT = ["/bin/sh", "-c", "trap '' INT TERM HUP; read _; ki
 
 
 class TrainerProcess:
-    """Dies with the thread that makes it."""
+    """Dies with its fork server, or without one with the thread that makes it."""
 
-    def __init__(self, takes_tpu: bool = False) -> None:
+    def __init__(self, takes_tpu: bool = False, server: ForkServer | None = None) -> None:
         (messages_in, messages_out), (reports_in, reports_out) = os.pipe(), os.pipe()
-        # -P: a folder named `service` in the working directory must not stand in for ours.
-        module = [sys.executable, "-P", "-m", "service.training"]
-        self._process = subprocess.Popen(
-            [*module, str(messages_in), str(reports_out), str(os.getpid())],
-            pass_fds=(messages_in, reports_out),
-            env=trainer_environment(os.environ, takes_tpu),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            # Ctrl-C is for the worker, which has the trainer checkpoint first.
-            process_group=0,
-        )
+        pipes, (output_in, output_out) = (messages_in, reports_out), os.pipe()
+        # What keeps a fork server from starting shows in the log of a spawned trainer.
+        forked = server.fork([*pipes, output_out]) if server else None
+        self._process = forked or spawn(pipes=pipes, output=output_out, takes_tpu=takes_tpu)
         # The kernel ends the trainer of a killed worker, but not the processes that it started.
         self._guard = subprocess.Popen(
             KILL_GROUP_AT_END_OF_INPUT,
@@ -51,16 +46,16 @@ class TrainerProcess:
             env={},
             process_group=self._process.pid,
         )
-        os.close(messages_in)
-        os.close(reports_out)
+        for pipe in (*pipes, output_out):
+            os.close(pipe)
         self.pid = self._process.pid
         self._kills_before, self._has_ended = out_of_memory_kills(), False
         self._messages: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._entries: queue.SimpleQueue[Entry] = queue.SimpleQueue()
-        self._tail = ""
+        self._tail, self._needs_worker = "", threading.Event()
         self._readers = [
             start_thread(self._read_reports, os.fdopen(reports_in, "rb")),
-            start_thread(self._read_output, self._process.stdout),
+            start_thread(self._read_output, os.fdopen(output_in, "rb")),
         ]
         start_thread(self._write, os.fdopen(messages_out, "wb"))
 
@@ -82,6 +77,14 @@ class TrainerProcess:
             return self._entries.get(timeout=seconds)
         return None
 
+    def wait(self, seconds: float) -> None:
+        """Returns early once the trainer has answered or asks for a fetch, and on `wake`."""
+        self._needs_worker.wait(seconds)
+        self._needs_worker.clear()
+
+    def wake(self, _cause: object = None) -> None:
+        self._needs_worker.set()
+
     def end(self) -> None:
         """Afterwards the process is gone, and all that it wrote can be taken."""
         if self._has_ended:
@@ -98,7 +101,7 @@ class TrainerProcess:
 
     def explain_exit(self) -> Failed:
         """After `end`, for a trainer that died without saying why."""
-        status = self._process.returncode
+        status = self._process.wait()
         was_killed_for_memory = (
             status == -signal.SIGKILL and out_of_memory_kills() > self._kills_before
         )
@@ -129,7 +132,9 @@ class TrainerProcess:
             for line in pipe:
                 # A trainer that is killed may leave half a line.
                 if line.endswith(b"\n"):
-                    self._entries.put(REPORTS.validate_json(line))
+                    self._entries.put(report := REPORTS.validate_json(line))
+                    if isinstance(report, Answer | Fetch):
+                        self.wake()
 
     def _read_output(self, pipe: IO[bytes]) -> None:
         decoder, start_up = codecs.getincrementaldecoder("utf-8")("replace"), ""

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from abc import abstractmethod
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import suppress
 
 from sqlalchemy.orm import Session
@@ -91,12 +91,12 @@ class Supervisor(Role):
 
     def _supervise(self) -> Outcome:
         self._command = self._prepare()
-        wait([self._command], TICK_SECONDS)
+        self._command.add_done_callback(self._trainer.wake)
         try:
             while True:
                 is_connected = self._store.can_wait or self._exchange()
                 self._send_messages()
-                time.sleep(TICK_SECONDS if is_connected else RETRY_SECONDS)
+                self._trainer.wait(TICK_SECONDS if is_connected else RETRY_SECONDS)
                 if outcome := self._collect() or self._enforce_deadlines():
                     return outcome
         except (InvalidData, StorageError, NoPort) as error:
@@ -139,6 +139,7 @@ class Supervisor(Role):
                 outcome = entry
             elif isinstance(entry, protocol.Fetch):
                 self._fetch = self._outbox.fetch(entry.folder)
+                self._fetch.add_done_callback(self._trainer.wake)
             else:
                 self._take(entry)
         return outcome

@@ -15,8 +15,9 @@ from service import protocol
 from tests.support.installation import PLANNED, histogram, spec
 from tests.support.predictions import REPORT, PlayedPrediction, queue
 from tests.support.reports import number_report
+from tests.support.sweeps import PlayedSweep
 
-NEED_A_WORKER = ("/jobs/plan", "/jobs/{job_id}/predict", "/jobs/{job_id}/inputs")
+NEED_A_WORKER = ("/jobs/plan", "/sweeps/plan", "/jobs/{job_id}/predict", "/jobs/{job_id}/inputs")
 CHECKS = [status_code_conformance, content_type_conformance, response_schema_conformance]
 
 
@@ -55,6 +56,7 @@ def test_generated_requests_get_no_500_and_no_reply_outside_the_document(site, m
         "id"
     ]
     real["prediction_id"] = played.finish(REPORT)
+    real["sweep_id"] = PlayedSweep(site, trials=2).run()["id"]
 
     def from_this_machine(environ, start_response):
         return site.app(environ | {"REMOTE_ADDR": "127.0.0.1"}, start_response)

@@ -198,3 +198,32 @@ def test_groups_and_thaws_from_the_form_to_the_layers(browser, client, penguins)
         )
         assert averaged.keys() == raw.keys() and (averaged["head/bias"] != raw["head/bias"]).all()
         allow_errors(page, "422")
+
+
+def test_from_a_job_to_the_winner_of_its_sweep(browser, client, penguins):
+    job = spec("penguins.csv", name="tuned", train={"steps": 60})
+    client.wait(job_id := client.submit(job, penguins))
+    with visit(browser, client.url) as page:
+        page.goto(f"/#/jobs/{job_id}")
+        button(page, "Sweep").click()
+        button(page, "Vary another field").click()
+        second = page.get_by_role("group", name="Field 2")
+        second.get_by_label("Field").fill("model.dropot")
+        second.get_by_label("Values").fill("0, 0.5")
+        for label, value in (("Trials", "3"), ("First rung", "20")):
+            page.get_by_label(label, exact=True).fill(value)
+        page.keyboard.press("Tab")
+        expect(second).to_contain_text("dropout")
+        allow_errors(page, "422")
+        second.get_by_label("Field").fill("model.dropout")
+        page.keyboard.press("Tab")
+        expect(page.get_by_text("56% of 180 without halving")).to_be_visible()
+        button(page, "Start").click()
+
+        page.get_by_role("link", name="Open the winner").click()
+        (sweep,) = client.get("/sweeps")["data"]
+        expect(page.get_by_role("heading", level=1)).to_have_text(
+            f"tuned-sweep-{sweep['best']['number']}"
+        )
+        assert sweep["counts"] == {"succeeded": 1, "cancelled": 2}
+        allow_errors(page, "422")

@@ -1,8 +1,9 @@
 import pytest
 
 from tests.support import disks
-from tests.support.faults import STEPS, Result, gated_spec
+from tests.support.faults import LEASE_SECONDS, STEPS, Result, gated_spec
 from tests.support.gates import Gates
+from tests.support.servers import Postgres, Redis
 from tests.support.stack import Stack
 
 SECRETS = {"AWS_SECRET_ACCESS_KEY": "s3cr3t", "WAREHOUSE": "postgresql://me:s3cr3t@localhost/db"}
@@ -41,3 +42,26 @@ def undisturbed(shared_stack, penguins):
     result = Result.of(client, job_id)
     assert result.history["loss"]["steps"] == list(range(1, STEPS + 1))
     return result
+
+
+@pytest.fixture
+def redis():
+    server = Redis()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def database():
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture
+def stack(tmp_path, gates, redis, database):
+    """Over servers of its own, which the test may stop. Nothing is started yet."""
+    settings = {"redis_url": redis.url, "database_url": database.new_database()}
+    with Stack(tmp_path, gates.environment, lease_seconds=LEASE_SECONDS, **settings) as stack:
+        stack.run("migrate")
+        yield stack

@@ -10,34 +10,17 @@ import pytest
 
 from service.processes import is_running
 from tests.support.client import Client
-from tests.support.faults import STEPS, Result, gated_spec, process_tree, wait_until_gone
-from tests.support.servers import Postgres, Redis, free_port, wait_for
-from tests.support.stack import Stack
+from tests.support.faults import (
+    LEASE_SECONDS,
+    STEPS,
+    Result,
+    gated_spec,
+    process_tree,
+    wait_until_gone,
+)
+from tests.support.servers import free_port, wait_for
 
-LEASE_SECONDS = 5
 VISIBILITY_SECONDS = 3600
-
-
-@pytest.fixture
-def redis():
-    server = Redis()
-    yield server
-    server.stop()
-
-
-@pytest.fixture
-def database():
-    server = Postgres()
-    yield server
-    server.remove()
-
-
-@pytest.fixture
-def stack(tmp_path, gates, redis, database):
-    settings = {"redis_url": redis.url, "database_url": database.new_database()}
-    with Stack(tmp_path, gates.environment, lease_seconds=LEASE_SECONDS, **settings) as stack:
-        stack.run("migrate")
-        yield stack
 
 
 def start_in_a_celery_task(client, redis, gates, penguins):

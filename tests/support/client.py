@@ -57,6 +57,14 @@ class Client:
     def wait(self, job_id, state="succeeded", seconds=180):
         return self.wait_until(job_id, lambda job: job["state"] == state, seconds)
 
+    def wait_for_sweep(self, sweep_id, seconds=600):
+        def succeeded():
+            sweep = self.get(f"/sweeps/{sweep_id}")
+            assert sweep["state"] not in ("failed", "cancelled"), sweep["error"]
+            return sweep["state"] == "succeeded" and sweep
+
+        return wait_for(succeeded, f"sweep {sweep_id}", seconds, interval=0.2)
+
     def log(self, job_id):
         return _checked(self.http.get(f"/jobs/{job_id}/logs")).text
 

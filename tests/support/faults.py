@@ -10,6 +10,7 @@ from tests.support.servers import wait_for
 from tests.support.stack import children
 
 STEPS = 120
+LEASE_SECONDS = 5
 
 
 def gated_spec(name, seed=0, block_seconds=0, **fields):

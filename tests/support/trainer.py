@@ -39,7 +39,7 @@ class Run:
         self.history, self.kept, self.events, self.rewinds, self.histograms = {}, {}, [], [], []
         self.initial = None
         self.planned = self.best = self.progress = self.outcome = self.stop_at = None
-        self.journal = {}
+        self.journal, self.rungs = {}, []
         self.asked = {}
         """Adjustments, by the step after which they arrive."""
 
@@ -80,6 +80,8 @@ class Run:
                 self.journal[number] = self.journal[number].model_copy(update={"step": step})
             case protocol.Event():
                 self.events.append(report)
+            case protocol.RungScored():
+                self.rungs.append(report)
             case protocol.InitialScores():
                 self.initial = report
             case protocol.Planned():

@@ -1,5 +1,7 @@
 """`trainop worker`, real but for its trainers, which answer at once and never load TensorFlow."""
 
+import time
+
 from service import protocol
 from service.cli import main
 from service.worker import warm_pool
@@ -11,7 +13,7 @@ class PlayedTrainer:
 
     is_alive = True
 
-    def __init__(self, takes_tpu):
+    def __init__(self, takes_tpu, server):
         self._entries = []
 
     def send(self, message):
@@ -35,10 +37,16 @@ class PlayedTrainer:
         entries, self._entries = self._entries, []
         return entries
 
+    def wait(self, seconds):
+        time.sleep(seconds)
+
+    def wake(self, cause):
+        pass
+
     def end(self):
         pass
 
 
 if __name__ == "__main__":
-    warm_pool.TrainerProcess = PlayedTrainer
+    warm_pool.TrainerProcess, warm_pool.can_fork = PlayedTrainer, lambda: False
     main(["worker", "--devices=cpu", "--slots=1"])

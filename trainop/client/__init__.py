@@ -9,6 +9,7 @@ from trainop.client.replies import *
 from trainop.client.reports import Report
 from trainop.client.specs import load_spec
 from trainop.client.streams import Message
+from trainop.client.sweeps import Sweep, SweepFailed, SweepPlan, SweepSummary, Trial
 
 __all__ = [
     "AccessDenied",
@@ -40,8 +41,13 @@ __all__ = [
     "Report",
     "RowPrediction",
     "Series",
+    "Sweep",
+    "SweepFailed",
+    "SweepPlan",
+    "SweepSummary",
     "TimedOut",
     "TrainopError",
+    "Trial",
     "Unreachable",
     "Usage",
     "Variables",

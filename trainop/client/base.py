@@ -1,21 +1,35 @@
 """What all of the client's methods use: its connection, typed calls, pages and paths."""
 
 import os
-from collections.abc import Iterable, Iterator
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import islice
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar, cast
 from urllib.parse import quote
 
 from trainop.client import replies
-from trainop.client.errors import NotFound
+from trainop.client.errors import NotFound, TimedOut
 from trainop.client.replies import Json
-from trainop.client.transport import ReplyT, Transport
+from trainop.client.specs import Spec, as_json, load_spec
+from trainop.client.transport import TRANSIENT_ERRORS, Outage, ReplyT, Transport
+from trainop.client.uploads import OnUpload, Uploader
 
 DEFAULT_URL = "http://localhost:8700"
+MAX_FILES_SEARCHED = 5000
+MAX_POLL_SECONDS = 1
 
 
 class HasId(Protocol):
     id: str
+
+
+class HasState(HasId, Protocol):
+    state: replies.State
+
+
+Work = TypeVar("Work", bound=HasState)
 
 
 class BaseClient:
@@ -65,6 +79,68 @@ class BaseClient:
                 params["after"] = page.data[-1][cursor]
 
         return islice(items(), limit)
+
+    def _submit(
+        self,
+        model: type[ReplyT],
+        path: str,
+        spec: Spec,
+        key: str | None,
+        on_upload: OnUpload | None,
+    ) -> ReplyT:
+        body = self._with_stored_files(spec, on_upload)
+        headers = {"Idempotency-Key": quote(os.fsencode(key or uuid.uuid4().hex))}
+        return self._call(
+            model, "POST", path, json=body, headers=headers, idempotent=True, is_slow=True
+        )
+
+    def _wait(
+        self,
+        resource: str,
+        work: Work,
+        timeout: float | None,
+        on_progress: Callable[[Work], object] | None = None,
+    ) -> Work:
+        def has_finished(now: Work) -> bool:
+            if on_progress:
+                on_progress(now)
+            return now.state in replies.FINISHED
+
+        return self._poll(resource, work, has_finished, timeout)
+
+    def _poll(
+        self,
+        resource: str,
+        work: Work,
+        is_done: Callable[[Work], bool],
+        timeout: float | None = None,
+    ) -> Work:
+        began, outage, interval = time.monotonic(), self._outage(), 0.05
+        path, model = path_of(resource, work), cast(Any, type(work))
+        while not is_done(work):
+            left = MAX_POLL_SECONDS if timeout is None else began + timeout - time.monotonic()
+            if left <= 0:
+                raise TimedOut(f"{work.id} is still {work.state} after {timeout:g} seconds")
+            time.sleep(min(interval, left))
+            interval = min(interval * 1.5, MAX_POLL_SECONDS)
+            try:
+                work = self._transport.parse(model, self._transport.once("GET", path))
+                outage.end()
+            except TRANSIENT_ERRORS as error:
+                outage.back_off(error)
+        return work
+
+    def _outage(self) -> Outage:
+        return Outage(self._reconnect_seconds)
+
+    def _uploader(self, on_upload: OnUpload | None) -> Uploader:
+        stored = partial(self._pages, replies.File, "/files", {}, MAX_FILES_SEARCHED)
+        return Uploader(self._transport, stored, on_upload)
+
+    def _with_stored_files(self, spec: Spec, on_upload: OnUpload | None) -> Json:
+        document = as_json(spec) if isinstance(spec, Mapping) else load_spec(spec)
+        self._uploader(on_upload).store_files_of(document)
+        return document
 
 
 def id_of(item: HasId | str) -> str:

@@ -3,35 +3,28 @@
 import json
 import os
 import re
-import time
-import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypedDict, TypeVar, Unpack
-from urllib.parse import quote
+from typing import Any, Literal, TypedDict, Unpack
 
 from trainop.client import replies, streams
 from trainop.client.base import id_of, listed, path_of
 from trainop.client.downloads import OnDownload, download
-from trainop.client.errors import Conflict, JobFailed, TimedOut
+from trainop.client.errors import Conflict, JobFailed
 from trainop.client.fleet import FleetClient
 from trainop.client.predictions import Prediction, PredictionFailed
 from trainop.client.replies import Checkpoint, Event, File, Job, Json, Series
 from trainop.client.reports import Report
 from trainop.client.rows import as_json_rows
-from trainop.client.specs import StrPath, as_json, load_spec
-from trainop.client.transport import TRANSIENT_ERRORS, Outage
-from trainop.client.uploads import OnUpload, Uploader, send_with
+from trainop.client.specs import Spec, StrPath, as_json
+from trainop.client.sweeps import SweepClient
+from trainop.client.uploads import OnUpload, send_with
 
-MAX_FILES_SEARCHED = 5000
-MAX_POLL_SECONDS = 1
 SAVED_MODEL = "saved_model"
 ROW_FORMATS = {".csv": "csv", ".parquet": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _FILE_ID = re.compile("file_[0-9a-f]{24}")
 
-Spec = StrPath | Mapping[str, Any]
 CheckpointName = Literal["best", "latest"] | int
-Work = TypeVar("Work", Job, Prediction)
 
 
 class Changes(TypedDict, total=False):
@@ -50,7 +43,7 @@ class ReadOptions(TypedDict, total=False):
     sheet: str | None
 
 
-class Client(FleetClient):
+class Client(SweepClient, FleetClient):
     """Talks to `url`, by default TRAINOP_URL, with `token`, by default TRAINOP_TOKEN.
 
     A request is tried `retries` more times. Waits and streams outlast an API that is away for up
@@ -63,10 +56,7 @@ class Client(FleetClient):
         self, spec: Spec, *, idempotency_key: str | None = None, on_upload: OnUpload | None = None
     ) -> Job:
         """Queues a spec, given as a file's path or as a mapping, with the local files it names."""
-        body = self._with_stored_files(spec, on_upload)
-        headers = {"Idempotency-Key": quote(os.fsencode(idempotency_key or uuid.uuid4().hex))}
-        options: Json = {"json": body, "headers": headers, "idempotent": True, "is_slow": True}
-        return self._call(Job, "POST", "/jobs", **options)
+        return self._submit(Job, "/jobs", spec, idempotency_key, on_upload)
 
     def plan(self, spec: Spec, *, on_upload: OnUpload | None = None) -> replies.Plan:
         """What the job would do. Its files stay stored, so `submit` need not send them again."""
@@ -88,18 +78,28 @@ class Client(FleetClient):
         labels: Mapping[str, str | None] | None = None,
         created_by: str | None = None,
         q: str | None = None,
+        sweep: str | None = None,
+        trials: bool = False,
         sort: Literal["newest", "best"] = "newest",
         limit: int | None = None,
     ) -> list[Job]:
-        """A label whose value is None matches any value. `q` holds words to search for."""
+        """A label whose value is None matches any value. `q` holds words to search for.
+
+        The trials of sweeps are left out, unless `sweep` or `name` is given or `trials` is true.
+        """
         pairs = [k if value is None else f"{k}:{value}" for k, value in (labels or {}).items()]
         filters = {"state": listed(state), "name": name, "label": pairs, "sort": sort}
-        filters |= {"created_by": created_by, "q": q}
+        filters |= {
+            "created_by": created_by,
+            "q": q,
+            "sweep": sweep,
+            "trials": "true" if trials else None,
+        }
         return list(self._pages(Job, "/jobs", filters, limit))
 
     def wait(self, job: Job | str, *, timeout: float | None = None, check: bool = True) -> Job:
         """The job once it has finished. With `check`, raises `JobFailed` unless it succeeded."""
-        finished = self._poll(self.job(job), lambda now: now.has_finished, timeout)
+        finished = self._wait("jobs", self.job(job), timeout)
         if check and finished.state != "succeeded":
             raise JobFailed(finished)
         return finished
@@ -194,12 +194,12 @@ class Client(FleetClient):
     def cancel(self, job: Job | str, *, wait: bool = True) -> Job:
         """With `wait`, returns once the trainer has stopped."""
         asked = self._call(Job, "POST", path_of("jobs", job, "cancel"))
-        return self._poll(asked, lambda now: not wait or now.state != "cancelling")
+        return self._poll("jobs", asked, lambda now: not wait or now.state != "cancelling")
 
     def pause(self, job: Job | str, *, wait: bool = True) -> Job:
         """With `wait`, returns once the checkpoint is saved."""
         asked = self._call(Job, "POST", path_of("jobs", job, "pause"))
-        return self._poll(asked, lambda now: not wait or now.state != "pausing")
+        return self._poll("jobs", asked, lambda now: not wait or now.state != "pausing")
 
     def resume(self, job: Job | str) -> Job:
         return self._call(Job, "POST", path_of("jobs", job, "resume"))
@@ -337,13 +337,7 @@ class Client(FleetClient):
         on_progress: Callable[[Prediction], object] | None = None,
     ) -> Prediction:
         """Once it has finished. With `check`, raises `PredictionFailed` unless it succeeded."""
-
-        def has_finished(now: Prediction) -> bool:
-            if on_progress:
-                on_progress(now)
-            return now.has_finished
-
-        finished = self._poll(self.prediction(prediction), has_finished, timeout)
+        finished = self._wait("predictions", self.prediction(prediction), timeout, on_progress)
         if check and finished.state != "succeeded":
             raise PredictionFailed(finished)
         return finished
@@ -364,7 +358,7 @@ class Client(FleetClient):
 
     def cancel_prediction(self, prediction: Prediction | str, *, wait: bool = True) -> Prediction:
         asked = self._call(Prediction, "POST", path_of("predictions", prediction, "cancel"))
-        return self._poll(asked, lambda now: not wait or now.state != "cancelling")
+        return self._poll("predictions", asked, lambda now: not wait or now.state != "cancelling")
 
     def delete_prediction(self, prediction: Prediction | str) -> None:
         self._transport.call("DELETE", path_of("predictions", prediction))
@@ -394,35 +388,6 @@ class Client(FleetClient):
 
     def readiness(self) -> replies.Readiness:
         return self._call(replies.Readiness, "GET", "/readyz")
-
-    def _poll(
-        self, work: Work, is_done: Callable[[Work], bool], timeout: float | None = None
-    ) -> Work:
-        began, outage, interval = time.monotonic(), self._outage(), 0.05
-        path = path_of("jobs" if isinstance(work, Job) else "predictions", work)
-        while not is_done(work):
-            left = MAX_POLL_SECONDS if timeout is None else began + timeout - time.monotonic()
-            if left <= 0:
-                raise TimedOut(f"{work.id} is still {work.state} after {timeout:g} seconds")
-            time.sleep(min(interval, left))
-            interval = min(interval * 1.5, MAX_POLL_SECONDS)
-            try:
-                work = self._transport.parse(type(work), self._transport.once("GET", path))
-                outage.end()
-            except TRANSIENT_ERRORS as error:
-                outage.back_off(error)
-        return work
-
-    def _outage(self) -> Outage:
-        return Outage(self._reconnect_seconds)
-
-    def _uploader(self, on_upload: OnUpload | None) -> Uploader:
-        return Uploader(self._transport, lambda: self.files(limit=MAX_FILES_SEARCHED), on_upload)
-
-    def _with_stored_files(self, spec: Spec, on_upload: OnUpload | None) -> Json:
-        document = as_json(spec) if isinstance(spec, Mapping) else load_spec(spec)
-        self._uploader(on_upload).store_files_of(document)
-        return document
 
 
 def _unless_default(format: str) -> Json:

@@ -67,6 +67,7 @@ class Job(Reply):
     name: str | None
     labels: dict[str, str]
     priority: int
+    sweep: str | None = None
     state: State
     status_message: str | None
     spec: Json

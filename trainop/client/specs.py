@@ -14,6 +14,7 @@ from trainop.client.replies import Json
 from trainop.documents import MAX_BYTES, UnreadableDocument, read_document
 
 StrPath = str | os.PathLike[str]
+Spec = StrPath | Mapping[str, Any]
 
 FILE_FIELDS = ("data.train", "data.validation", "data.test", "model.file", "init.file")
 _STORED_ID = re.compile("file_[0-9a-f]{16,}")
@@ -65,12 +66,12 @@ def as_json(document: Mapping[str, Any]) -> Json:
 def local_files(spec: Json) -> dict[str, list[Path]]:
     """The files behind each local name. Raises `Invalid` with all that are missing."""
     found, faults = {}, []
-    for field, section, key in _file_fields(spec):
-        for name in filter(_is_local, _as_list(section[key])):
+    for field, holder, key in _file_fields(spec):
+        for name in filter(_is_local, _as_list(holder[key])):
             found[name] = _matches(name)
             if not found[name]:
                 faults.append(Fault(field, _why_missing(name)))
-            elif len(found[name]) > 1 and key == "file":
+            elif len(found[name]) > 1 and field.endswith(".file"):
                 faults.append(Fault(field, f"takes one file, and {name} matches several"))
     if faults:
         raise Invalid(faults)
@@ -79,20 +80,35 @@ def local_files(spec: Json) -> dict[str, list[Path]]:
 
 def replace_names(spec: Json, replace: Callable[[str, str], list[str]]) -> None:
     """Puts what `replace(field, name)` gives in the place of each local name."""
-    for field, section, key in _file_fields(spec):
+    for field, holder, key in _file_fields(spec):
         names = [
             new
-            for name in _as_list(section[key])
+            for name in _as_list(holder[key])
             for new in (replace(field, name) if _is_local(name) else [name])
         ]
-        section[key] = names if isinstance(section[key], list) or len(names) > 1 else names[0]
+        holder[key] = names if isinstance(holder[key], list) or len(names) > 1 else names[0]
 
 
-def _file_fields(spec: Json) -> Iterator[tuple[str, Json, str]]:
+def job_of(spec: Json) -> Json:
+    """A sweep's job, or a job's spec itself."""
+    job = spec.get("job")
+    return job if isinstance(job, dict) else spec
+
+
+def _file_fields(spec: Json) -> Iterator[tuple[str, Any, str | int]]:
+    """Each place that holds a value of such a field, which in a sweep may be one of its choices."""
+    search = spec["search"] if isinstance(spec.get("search"), dict) else {}
+
+    def choices(path: str) -> list[Any]:
+        listed = search[path].get("choice") if isinstance(search.get(path), dict) else None
+        return listed if isinstance(listed, list) else []
+
     for field in FILE_FIELDS:
         name, key = field.split(".")
-        if isinstance(section := spec.get(name), dict) and key in section:
-            yield field, section, key
+        for section in (job_of(spec).get(name), *choices(name)):
+            if isinstance(section, dict) and key in section:
+                yield field, section, key
+        yield from ((field, choices(field), place) for place in range(len(choices(field))))
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from trainop.client.errors import Fault, Invalid
 from trainop.client.replies import File, Json
-from trainop.client.specs import local_files, replace_names
+from trainop.client.specs import job_of, local_files, replace_names
 from trainop.client.transport import Transport
 from trainop.partitions import partition_folders
 
@@ -32,7 +32,7 @@ class Uploader:
         paths = local_files(spec)
 
         def ids(field: str, name: str) -> list[str]:
-            read = _data_read(spec["data"]) if field.startswith("data.") else {}
+            read = _data_read(job_of(spec).get("data")) if field.startswith("data.") else {}
             return [self.store(path, read, field).id for path in paths[name]]
 
         replace_names(spec, ids)
@@ -111,8 +111,8 @@ class _ReportingReader(io.BufferedReader):
         return chunk
 
 
-def _data_read(data: Json) -> Json:
-    read = {} if data.get("read") is None else data["read"]
+def _data_read(data: object) -> Json:
+    read = data["read"] if isinstance(data, dict) and data.get("read") is not None else {}
     if not isinstance(read, dict):
         raise Invalid([Fault("data.read", "should be a mapping of fields to values")])
     for name in read.keys() - READ_OPTIONS:

@@ -57,6 +57,7 @@ def _fields(job: Job, is_live: bool) -> Iterator[tuple[str, Part]]:
     spec, metrics = job.spec, job.metrics
     yield "id", job.id
     yield "name", (job.name, "bold") if job.name else ""
+    yield "sweep", job.sweep or ""
     yield "state", words.state(job.state)
     yield "status", job.status_message or ""
     yield "error", (f"{job.error.code}: {job.error.message}", "red") if job.error else ""

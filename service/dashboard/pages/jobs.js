@@ -26,7 +26,7 @@ import { emptyState, failInto, loading } from "../ui/states.js";
 
 const PAGE = 50;
 const TYPING_MS = 200;
-const FILTERS = ["state", "label", "created_by", "after"];
+const FILTERS = ["state", "label", "created_by", "sweep", "after"];
 const STATES = [
   ["", "All"],
   [ACTIVE.join(), "Running"],
@@ -125,6 +125,7 @@ function filterControls(filter) {
     creator
       ? remover(`by ${creator}`, { created_by: null })
       : me && button("Mine", () => filter({ created_by: me }), { class: "toggle" }),
+    query.has("sweep") && remover("trials of one sweep", { sweep: null }),
     labels.map((label) => remover(label, { label: labels.filter((each) => each !== label) })),
   ];
 }

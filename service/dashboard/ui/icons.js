@@ -11,6 +11,7 @@ const PATHS = {
   pause: "M5.5 3v10M10.5 3v10",
   plus: "M8 3v10M3 8h10",
   resume: "M4.5 2.8v10.4L13 8z",
+  sweep: "M2.5 4h11M2.5 8h7M2.5 12h3",
   theme: "M8 2a6 6 0 100 12A6 6 0 008 2zv12M8 5h5M8 8h6M8 11h5",
   upload: "M8 10.5v-8M4.5 5.5L8 2l3.5 3.5M2.5 13.5h11",
 };

@@ -9,6 +9,7 @@ from service.training.callbacks.histograms import VariableHistograms
 from service.training.callbacks.norms import VariableNorms
 from service.training.callbacks.recovery import BadStepLimit, Recovery
 from service.training.callbacks.reports import ProgressLog, StepMetrics, Throughput
+from service.training.callbacks.rungs import Rungs
 from service.training.callbacks.thawing import Thawing
 from service.training.checkpoints.manager import CheckpointManager
 from service.training.loop.callback import Callback
@@ -40,6 +41,7 @@ def callbacks_for(
         *([Validation(run, evaluator, average), ReduceOnPlateau(run)] if evaluator else []),
         Recovery(run, checkpoints, runner, bad_steps, command.restarts),
         *([InitialValidation(run, evaluator, average)] if evaluator and is_at_parent else []),
+        *([Rungs(run, evaluator, runner, command.rungs)] if evaluator and command.rungs else []),
         VariableNorms(run, runner),
         Findings(run, model),
         VariableHistograms(run, model, runner),

@@ -20,7 +20,7 @@ def train(run: RunState, runner: BlockRunner, callbacks: Sequence[Callback]) -> 
     try:
         while not run.is_finished:
             try:
-                if (is_stopped := run.link.stop_requested) or not run.link.is_permitted:
+                if (is_stopped := run.must_stop) or not run.link.is_permitted:
                     for callback in callbacks:
                         callback.on_pause()
                     if is_stopped:

@@ -16,7 +16,12 @@ def hold_before_manifest(event, arguments):
         pass_through("second-part")
 
 
+def copy_the_log():
+    copy = logging.FileHandler(FOLDER / f"link-{os.getpid()}", delay=True)
+    logging.getLogger("service.training.link").handlers = [copy]
+
+
 if "service.training" in sys.orig_argv:
     sys.addaudithook(hold_before_manifest)
-    copy = logging.FileHandler(FOLDER / f"link-{os.getpid()}", delay=True)
-    logging.getLogger("service.training.link").addHandler(copy)
+    copy_the_log()
+    os.register_at_fork(after_in_child=copy_the_log)

@@ -5,6 +5,7 @@ labels may set `steps_per_second`, and the step of a `spike` in the loss.
 """
 
 import os
+import socket
 import sys
 import time
 
@@ -48,9 +49,10 @@ def report(link, order) -> None:
 
 
 if "service.training" in sys.orig_argv:
+    from service.training.forking import serve_forks
     from service.training.link import Link
 
-    orders, reports = map(int, sys.orig_argv[-3:-1])
+    orders, reports = serve_forks(socket.socket(fileno=int(sys.orig_argv[-2])))
     pipe = Link(os.fdopen(orders, "rb"), os.fdopen(reports, "wb"))
     report(pipe, pipe.next_command())
     os._exit(0)

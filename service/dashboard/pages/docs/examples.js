@@ -5,6 +5,7 @@ import { hasRole } from "../../lib/caller.js";
 import { curl, quote } from "../../lib/curl.js";
 
 const WITH_DATA = ["-F spec=@job.yaml", "-F file=@train.csv"];
+const WITH_SWEEP = ["-F spec=@sweep.yaml", "-F file=@train.csv"];
 // Without --fail, curl would save an error as the file.
 export const SAVED = ["--fail", "-O", "-J"];
 const body = (value) => ["-d", quote(JSON.stringify(value))];
@@ -13,6 +14,9 @@ const body = (value) => ["-d", quote(JSON.stringify(value))];
 const PARTICULARS = {
   "post /jobs": { options: WITH_DATA },
   "post /jobs/plan": { options: WITH_DATA },
+  "post /sweeps": { options: WITH_SWEEP },
+  "post /sweeps/plan": { options: WITH_SWEEP },
+  "patch /sweeps/{sweep_id}": { options: body({ trials: 50 }) },
   "post /files": { options: ["-F file=@train.csv"] },
   "get /jobs": { query: { sort: "best", limit: 1 } },
   "get /files": { query: { limit: 1 } },
@@ -48,7 +52,8 @@ export async function sampleIds(signal) {
   const job_id = await newest("/jobs", { state: "succeeded" });
   const prediction_id = job_id && (await newest(`/jobs/${job_id}/predictions`));
   const webhook_id = hasRole("admin") && (await newest("/webhooks"));
-  return { job_id, prediction_id, webhook_id, file_id: await newest("/files"), step: "best" };
+  const [file_id, sweep_id] = await Promise.all([newest("/files"), newest("/sweeps")]);
+  return { job_id, prediction_id, webhook_id, file_id, sweep_id, step: "best" };
 }
 
 /** Only a call that reads gets real ids, so that pasting an example harms nothing. */

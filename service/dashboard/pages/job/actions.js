@@ -36,6 +36,9 @@ export function actions(job, onChange) {
     isIn("paused", "failed", "cancelled") && button("Resume", steer("resume"), runner("resume")),
     !isIn("succeeded") && button("Adjust", () => adjust(job, onChange), { symbol: "adjust" }),
     button("Fork", () => fork(job), { symbol: "fork" }),
+    button("Sweep", () => location.assign(link("/sweeps/new", { job: job.id })), {
+      symbol: "sweep",
+    }),
     !isFinished(job) && !isIn("cancelling") && button("Cancel", cancel, { symbol: "cancel" }),
     isFinished(job) && mayDelete(job) && button("Delete", () => remove(job), { symbol: "delete" }),
   ];

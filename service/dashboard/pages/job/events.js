@@ -15,7 +15,7 @@ export const title = "Events";
 
 const TROUBLE = "bad_step,rewind";
 const GROUPS = [
-  ["state,bad_step,rewind,adjusted,thawed,exported,changed,preempted,pruned", "Main"],
+  ["state,bad_step,rewind,adjusted,thawed,rung,exported,changed,preempted,pruned", "Main"],
   [TROUBLE, "Trouble"],
   ["evaluation", "Evaluations"],
   ["checkpoint", "Checkpoints"],

@@ -53,6 +53,7 @@ export function heading(job, onChange) {
     h("span", {}, "created ", time(job.created_at), job.created_by && ` by ${job.created_by}`),
     job.stored_bytes > 0 && h("span", {}, `stores ${bytes(job.stored_bytes)}`),
     job.spec.init?.job && h("span", {}, "forked from ", jobLink({ id: job.spec.init.job })),
+    job.sweep && h("a", { href: link(`/sweeps/${job.sweep}`) }, "a trial of a sweep"),
     job.is_legacy && h("span", {}, "reads its data and model as version 0.1.0 did"),
     h("span", { class: "row wrap" }, labelChips(job.labels)),
   );

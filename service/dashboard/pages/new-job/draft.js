@@ -45,7 +45,7 @@ function forkWarnings({ learning_rate_scale: scale, is_legacy }, query) {
 }
 
 /** The job's spec as its author wrote it, with its stored files and what has been changed since. */
-function forkOf(job, checkpoint) {
+export function forkOf(job, checkpoint) {
   const spec = longhand(structuredClone(job.submitted_spec.recipe ? job.spec : job.submitted_spec));
   for (const path of [...FILE_FIELDS, "init.job"])
     setValue(spec, path, valueAt(job.spec, path) ?? undefined);

@@ -24,7 +24,7 @@ import {
 } from "./draft.js";
 import { dropZone, knownFiles } from "./files.js";
 import { SpecForm } from "./form.js";
-import { Plan } from "./plan.js";
+import { jobPlan } from "./plan.js";
 
 export async function show(root, { signal, query }) {
   setTitle("New job");
@@ -72,7 +72,7 @@ class Editor {
       onChange: () => this.#changed(),
       onDrawn: () => this.#showFaults(),
     });
-    this.plan = new Plan(
+    this.plan = jobPlan(
       signal,
       (faults) => this.#showFaults(faults),
       (columns) => columnControls(columns, this.form.spec, schema, (edit) => this.#editData(edit)),

@@ -27,7 +27,11 @@ export function rateTable({ rate_curves: curves }) {
     ["Layers", (curve) => [swatch(colourOf(curve)), nameOf(curve)], "breaks"],
     ["Optimizer", (curve) => curve.optimizers.join(", "), "optional"],
     ...RATE_COLUMNS,
-    ["Peak", (curve) => number(curve.values.length ? Math.max(...curve.values) : null, 3), "number"],
+    [
+      "Peak",
+      (curve) => number(curve.values.length ? Math.max(...curve.values) : null, 3),
+      "number",
+    ],
   ];
   return table(columns, curves);
 }

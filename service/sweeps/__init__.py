@@ -1,0 +1,1 @@
+"""Searches over a job's spec. Each trial is an ordinary job."""
