@@ -108,8 +108,7 @@ def after_commit(session: Session, action: Callable[[], object]) -> None:
 
 
 def run_after_commit_actions(session: Session) -> None:
-    # Many changes in one transaction ask for the same wake-up.
-    for action in dict.fromkeys(session.info.pop("after_commit", ())):
+    for action in session.info.pop("after_commit", ()):
         action()
 
 
