@@ -46,6 +46,7 @@ def upgrade() -> None:
         sa.Column("is_valid", sa.Boolean(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("is_held", sa.Boolean(), nullable=False),
+        sa.Column("is_revived", sa.Boolean(), nullable=False),
         sa.Column("step", sa.BigInteger(), nullable=False),
         sa.Column("rung_scores", sa.JSON(), nullable=False),
         sa.Column("score", sa.Double()),

@@ -87,6 +87,9 @@ class Recorder:
                 states.succeed(session, job, entry.message)
             case protocol.Failed(code="worker_lost"):
                 states.lose_attempt(session, job, entry.message)
+            case protocol.Failed(is_fault_of_host=True) if job.sweep_id:
+                # That worker drains, and must not have decided the sweep.
+                states.lose_attempt(session, job, entry.message)
             case protocol.Failed():
                 states.fail(session, job, entry.code, entry.message)
             case protocol.Stopped() if rungs.is_to_wait(job):

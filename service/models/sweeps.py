@@ -57,6 +57,8 @@ class Trial(Base):
     state: Mapped[str]
     is_held: Mapped[bool] = mapped_column(default=False)
     """The sweep has stopped it, and not a user, so the sweep may queue it again."""
+    is_revived: Mapped[bool] = mapped_column(default=False)
+    """A user has resumed it while it was held, so it trains to its end."""
     step: Mapped[int] = mapped_column(default=0)
     rung_scores: Mapped[list[Json]] = mapped_column(default=list)
     score: Mapped[float | None]

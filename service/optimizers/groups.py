@@ -38,9 +38,22 @@ def with_inherited_optimizers(groups: object, optimizer: object) -> object:
     def filled(group: object) -> object:
         if not (isinstance(group, dict) and isinstance(changes := group.get("optimizer"), dict)):
             return group
-        return group if "type" in changes else group | {"optimizer": inherited | changes}
+        if "type" in changes:
+            return group
+        merged = inherited | changes
+        if "weight_decay" in inherited and "weight_decay" in changes:
+            merged["weight_decay"] = _merged_decay(
+                inherited["weight_decay"], changes["weight_decay"]
+            )
+        return group | {"optimizer": merged}
 
     return [filled(group) for group in groups]
+
+
+def _merged_decay(*written: object) -> object:
+    """A new rate keeps the job's exclusions, unless it is 0."""
+    inherited, changes = (each if isinstance(each, dict) else {"rate": each} for each in written)
+    return changes if changes.get("rate") == 0 else inherited | changes
 
 
 def _bounded(groups: object) -> object:

@@ -59,6 +59,11 @@ class OptimizerSpec(Section):
         """The variables that a trust ratio leaves out; None for those that do not decay."""
         return None
 
+    @property
+    def claims(self) -> Patterns:
+        """Its field `match`, if it has one: variables that it must not leave to another rule."""
+        return []
+
     def patterns(self) -> dict[str, Patterns | None]:
         """By field."""
         decay = self.weight_decay

@@ -1,5 +1,6 @@
 """The sections that decide what becomes of a gradient: `freeze`, `clip`, `guard` and the like."""
 
+import math
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
@@ -18,6 +19,8 @@ from service.specs.base import (
 )
 from service.specs.faults import Fault
 from service.specs.patterns import Patterns
+
+MAX_SHARE_OF_FIRST_STEP = 0.05
 
 
 class Freeze(Section):
@@ -115,3 +118,8 @@ class Regularization(Section):
 class Average(Section):
     decay: Annotated[Fraction, Field(gt=0)] = 0.999
     """The share of the average that each step keeps."""
+
+    @property
+    def steps_to_settle(self) -> int:
+        """From then on, little is left in it of the first step's weights."""
+        return 1 + math.ceil(math.log(MAX_SHARE_OF_FIRST_STEP, self.decay))

@@ -49,12 +49,17 @@ def decide(sweep: Sweep, spec: SweepSpec, trials: Sequence[TrialFacts]) -> Decis
         State.RUNNING if has_begun else State.QUEUED, _status(stage), rung=stage.rung
     )
     lost = ((trials[number], reason) for number, reason in sorted(stage.losers.items()))
-    waiting = (each for each in lost if each[0].state == State.PAUSED and each[0].is_held)
+    waiting = (
+        (trial, reason)
+        for trial, reason in lost
+        if trial.state == State.PAUSED and trial.is_held and not trial.is_revived
+    )
     decision.cancel = list(islice(waiting, MAX_CHANGES))
 
     free = min(max(spec.parallel - busy, 0), MAX_CHANGES)
     pending = [trials[number] for number in stage.pending if number < len(trials)]
-    decision.queue = [each for each in pending if each.is_held and each.state not in BUSY][:free]
+    wanted = {each.number: each for each in [*(t for t in trials if t.is_revived), *pending]}
+    decision.queue = [t for t in wanted.values() if t.is_held and t.state not in BUSY][:free]
     scored = _scored_in_a_row(spec, sweep.mode, trials)
     undrawn = range(len(trials), spec.trials)[: free - len(decision.queue)]
     decision.draw = [number for number in undrawn if scores_needed(spec, number) <= scored]

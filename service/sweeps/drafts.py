@@ -78,6 +78,14 @@ def check_sweep(
         raise refuse(
             "halving.first_steps", f"should be below the job's {max(filter(None, lengths)):,} steps"
         )
+    restored = [
+        j.fork.checkpoint.step for j in jobs if j.fork and j.spec["init"]["restore"] == "all"
+    ]
+    if spec.halving and spec.halving.first_steps <= max(restored, default=0):
+        problem = (
+            f"should be above {max(restored):,}, the step from which init has the trials go on"
+        )
+        raise refuse("halving.first_steps", problem)
     draft = SweepDraft(
         spec.model_copy(update={"name": spec.name or jobs[0].spec["name"]}), jobs, warnings
     )

@@ -20,6 +20,7 @@ class TrialFacts(NamedTuple):
     is_valid: bool
     state: str
     is_held: bool
+    is_revived: bool
     rung_scores: list[Json]
     score: float | None
     loss: float | None

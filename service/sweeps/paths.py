@@ -32,7 +32,9 @@ def _set(document: Json, path: str, value: object) -> None:
     holder: Any = document
     for at, part in enumerate(parts):
         if isinstance(part, int) and not (isinstance(holder, list) and part < len(holder)):
-            raise refuse(path, f"the job's {parts[at - 1]} has no entry [{part}]")
+            raise refuse(
+                path, f"write {parts[at - 1]} in the job, as a list with an entry [{part}]"
+            )
         if isinstance(part, str) and not isinstance(holder, dict):
             raise refuse(path, f"the job's {parts[at - 1]} has no fields")
         if at == len(parts) - 1:

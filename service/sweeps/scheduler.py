@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterator, Sequence
 
 from sqlalchemy import func, select
@@ -21,12 +22,15 @@ from service.sweeps.halving import TrialFacts
 from service.sweeps.sampling import Observation, draw, scores_needed
 from service.sweeps.sources import SweepSources
 from service.sweeps.spec import SweepSpec
+from service.sweeps.steering import SWEEP_LOCK
 from service.sweeps.trials import NewTrial, prepare_trial
 from service.sweeps.views import describe_end, summarise
 from service.webhooks import deliveries
 
 logger = logging.getLogger(__name__)
 
+# For one turn, as other sweeps wait meanwhile.
+MAX_DRAWING_SECONDS = 1
 UNDER_WAY = (State.QUEUED, State.RUNNING, State.PAUSING, State.CANCELLING)
 
 _CHANGES = (
@@ -116,6 +120,7 @@ def _drawn(
         return
     values = [as_value(each) for each in first_results(spec, sweep.mode, trials)]
     sources = SweepSources.model_validate(sweep.sources)
+    deadline = time.monotonic() + MAX_DRAWING_SECONDS
     for number in decision.draw:
         history = []
         if seen := scores_needed(spec, number):
@@ -125,6 +130,8 @@ def _drawn(
             ]
         params.append(drawn := draw(spec, number, history))
         yield prepare_trial(context, sweep, spec, sources, number, drawn, decision.rung)
+        if time.monotonic() > deadline:
+            break
 
 
 def _commit(
@@ -132,7 +139,7 @@ def _commit(
 ) -> bool:
     """False if the sweep has changed since it was `seen`."""
     with context.database.write() as session:
-        sweep = session.get(Sweep, seen.id, with_for_update=True)
+        sweep = session.get(Sweep, seen.id, with_for_update=SWEEP_LOCK)
         if sweep is None or sweep.version != seen.version:
             return False
         sweep.version += 1
@@ -146,11 +153,12 @@ def _commit(
 
 
 def _steer_trials(session: Session, decision: Decision) -> None:
-    goal = f"the rung of step {decision.rung:,}" if decision.rung else "its end"
     for trial in decision.queue:
         if job := _locked(session, trial):
-            job.pause_at, job.lost_attempts = decision.rung, 0
+            job.pause_at, job.lost_attempts = None if trial.is_revived else decision.rung, 0
+            goal = f"the rung of step {job.pause_at:,}" if job.pause_at else "its end"
             states.resume(session, job, f"Queued by its sweep, to train to {goal}.")
+            session.get_one(Trial, (job.sweep_id, trial.number)).is_revived = trial.is_revived
     for trial in decision.pause:
         if job := _locked(session, trial):
             states.pause(session, job)

@@ -15,10 +15,12 @@ from service.storage.keys import sweep_key
 from service.sweeps.spec import SweepSpec
 
 JOBS_DELETED_AT_ONCE = 50
+SWEEP_LOCK = {"key_share": True}
+"""FOR NO KEY UPDATE. A stronger lock would deadlock with a job that updates its trial's row."""
 
 
 def get_sweep(session: Session, sweep_id: str, *, lock: bool = False) -> Sweep:
-    if sweep := session.get(Sweep, sweep_id, with_for_update=lock or None):
+    if sweep := session.get(Sweep, sweep_id, with_for_update=SWEEP_LOCK if lock else None):
         return sweep
     raise NotFound(f"there is no sweep {sweep_id}")
 
@@ -69,7 +71,9 @@ def delete_sweep(context: Context, sweep_id: str, by: str | None) -> None:
         _check_is_unused(session, sweep)
         some = select(Job.id).where(Job.sweep_id == sweep_id).limit(JOBS_DELETED_AT_ONCE)
         for job_id in (job_ids := session.scalars(some).all()):
-            delete_job(session, context, states.get_job(session, job_id, lock=True))
+            if (job := states.get_job(session, job_id, lock=True)).state == State.PAUSED:
+                states.cancel(session, job)
+            delete_job(session, context, job)
         if not job_ids:
             session.delete(sweep)
             after_commit(session, lambda: context.storage.remove(sweep_key(sweep_id)))
@@ -83,8 +87,9 @@ def _check_is_unused(session: Session, sweep: Sweep) -> None:
     if sweep.state not in FINISHED:
         raise Conflict(f"the sweep's state is {sweep.state}: cancel it first")
     own = select(Job.id).where(Job.sweep_id == sweep.id)
+    is_busy_trial = (Job.sweep_id == sweep.id) & (Job.state != State.PAUSED)
     users = select(Job.id).where(
-        Job.state.not_in(FINISHED), (Job.sweep_id == sweep.id) | Job.init_job_id.in_(own)
+        Job.state.not_in(FINISHED), is_busy_trial | Job.init_job_id.in_(own)
     )
     predictions = select(Prediction.id).where(
         Prediction.state.not_in(FINISHED), Prediction.job_id.in_(own)

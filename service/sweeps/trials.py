@@ -79,6 +79,7 @@ def follow_job(session: Session, event: Event) -> bool:
     trial.changes += 1
     if job.state == State.QUEUED and session.get_one(Sweep, trial.sweep_id).state in FINISHED:
         job.pause_at = None
+    trial.is_revived |= job.state == State.QUEUED and trial.is_held
     if job.state == State.PAUSED and event.data["from"] == State.RUNNING:
         trial.is_held = True
     elif job.state != State.PAUSED and event.data["from"] != State.CANCELLING:

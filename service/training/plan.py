@@ -12,7 +12,7 @@ from service.specs.patterns import matching
 from service.specs.rates import Rates
 from service.specs.resources import DeviceKind
 from service.training.checkpoints.inheritance import Inheritance
-from service.training.checkpoints.init import load_initial_weights
+from service.training.checkpoints.init import load_initial_weights, steps_before_average
 from service.training.description import describe_data
 from service.training.memory.estimate import estimate_memory, optimizer_values
 from service.training.model.trainable import TrainableModel
@@ -22,7 +22,6 @@ from service.training.step.cross_replica import learning_batch_norms
 from service.training.step.recompute import recomputable
 from trainop.plugins import Plugin
 
-MAX_SHARE_OF_FIRST_STEP = 0.05
 LARGE_EMBEDDING_PARAMETERS = 50_000_000
 
 
@@ -70,7 +69,7 @@ def plan(
             *(rates.warnings() if rates else ()),
             *_warnings(spec, model, dataset),
             *_thaw_warnings(spec, model, steps),
-            *(_average_warnings(spec, steps) if steps else ()),
+            *(_average_warnings(spec, steps - steps_before_average(inputs)) if steps else ()),
             *_large_embeddings(model, count("trained", "disconnected")),
             *(_intervals_beyond(spec, steps) if steps else ()),
         ],
@@ -152,7 +151,8 @@ def _thaw_warnings(spec: JobSpec, model: TrainableModel, steps: int | None) -> I
 
 
 def _average_warnings(spec: JobSpec, steps: int) -> Iterator[str]:
-    if spec.average and (share := spec.average.decay ** (steps - 1)) > MAX_SHARE_OF_FIRST_STEP:
+    if spec.average and steps < spec.average.steps_to_settle:
+        share = spec.average.decay ** (steps - 1)
         # This leaves under a hundredth, and spans about the last fifth of the job.
         fitting = 1 - float(f"{min(5 / steps, 0.5):.1g}")
         yield (

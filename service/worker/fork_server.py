@@ -37,9 +37,9 @@ class ForkServer:
             self._has_imported = self._has_imported or bool(self._receive())
 
     def fork(self, pipes: Sequence[int]) -> "ForkedProcess | None":
-        """With the pipes for commands, reports and output. None if the server has died."""
+        """With the pipes for commands, reports and output. None if the server cannot fork."""
         self.wait_until_ready()
-        pid = self.ask(FORK_REQUEST, pipes)
+        pid = self.ask(FORK_REQUEST, pipes).strip()
         return ForkedProcess(self, int(pid)) if pid else None
 
     def ask(self, request: bytes, pipes: Sequence[int] = ()) -> bytes:

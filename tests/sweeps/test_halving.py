@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from service import protocol
 from tests.support.installation import on_both_databases
 from tests.support.sweeps import RATE, STEPS, PlayedSweep, accuracy, outcome
 
@@ -137,3 +138,20 @@ def test_a_grid_has_each_point_once(site):
     specs = [job["spec"] for job in site.get("/jobs", sweep=sweep["id"])["data"]]
     points = Counter((each["train"]["seed"], each["optimizer"]["type"]) for each in specs)
     assert points == Counter((seed, name) for seed in (1, 2, 3) for name in ("lion", "sgd"))
+
+
+def test_a_revived_loser_outlasts_a_pause_of_its_sweep(site):
+    played = PlayedSweep(site, halving=HALVING)
+    loser = next(each for each in played.run(trials=10)["trials"] if each["state"] == "cancelled")
+    site.steer(loser["job"], "resume")
+    played.steer("pause"), played.steer("resume")
+    assert played.run()["counts"] == {"succeeded": 2, "cancelled": 7}
+    assert site.job(loser["job"])["state"] == "succeeded"
+
+
+def test_a_trial_is_tried_again_after_a_fault_of_its_device(site):
+    expected, played = outcome(PlayedSweep(site).run()), PlayedSweep(site)
+    played.claim().report(
+        protocol.Failed(code="internal", message="No CUDA.", is_fault_of_host=True)
+    )
+    assert outcome(played.run()) == expected

@@ -1,8 +1,10 @@
 """Submitting and steering sweeps."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from service.sweeps import plan
+from service.sweeps import plan, steering
 from service.sweeps.spec import SweepSpec
 from tests.support.installation import TABLE, body_of, faults, on_both_databases, refusal, spec
 from tests.support.sweeps import RATE, PlayedSweep, outcome, sweep_spec
@@ -153,3 +155,28 @@ def test_a_webhook_hears_of_the_sweep_and_not_of_each_trial(site):
     PlayedSweep(site, trials=3).run()
     sent = site.get(f"/webhooks/{hook}/deliveries")["data"]
     assert [each["type"] for each in sent] == ["sweep.finished"]
+
+
+def test_a_failed_sweep_is_deleted_with_the_trials_that_wait_at_its_rung(site):
+    played = PlayedSweep(site, halving=HALVING)
+    played.claim().fail("storage")
+    assert played.run()["counts"] == {"failed": 1, "paused": 8}
+    assert site.client.delete(played.url).status_code == 204
+
+
+def test_a_rung_that_restored_trials_have_passed_is_refused(site):
+    parent = site.start(name="parent")
+    parent.save(10), parent.finish(10)
+    job = sweep_spec()["job"] | {"init": {"job": "parent", "restore": "all"}}
+    found = faults(site.post(sweep_spec(job=job, halving=HALVING), path="/sweeps"))
+    assert found["halving.first_steps"].startswith("should be above 10")
+
+
+@pytest.mark.parametrize("backend", ["postgresql"])
+def test_a_trial_ends_without_waiting_for_the_lock_of_its_sweep(site):
+    played = PlayedSweep(site, trials=1)
+    attempt = played.claim()
+    with ThreadPoolExecutor() as threads, site.database.write() as session:
+        steering.get_sweep(session, played.id, lock=True)
+        threads.submit(played.play, attempt).result(timeout=30)
+    assert played.view()["state"] == "succeeded"

@@ -95,6 +95,7 @@ def test_going_on_from_a_checkpoint_takes_both_the_weights_and_their_average(tra
     assert child.initial.metrics["eval/loss"] == whole["eval/loss"][0]
     late = trainer.train(job, init_checkpoint=plain.kept[2].folder)
     assert_same_bytes(late.averaged(3), whole.weights(3))
+    assert any("will still be 56% the weights" in each for each in late.planned.warnings)
 
 
 def test_the_plan_counts_it_and_warns_of_one_that_is_too_slow_for_the_job(trainer, job):

@@ -87,6 +87,16 @@ def test_muon_takes_the_matrices_of_its_match_and_leaves_the_rest_to_adamw(train
     [
         ({"groups": [{"match": "^haed/"}]}, "groups[0].match[0]", "nearest names are head/"),
         (
+            {"optimizer": "muon", "groups": [{"match": "^head/", "optimizer": {"momentum": 0.5}}]},
+            "groups[0].optimizer.type",
+            "muon would train nothing",
+        ),
+        (
+            {"optimizer": {"type": "muon", "match": ["layer_0", "bias"]}},
+            "optimizer.match[1]",
+            "two axes",
+        ),
+        (
             {"groups": [{"match": "bias"}, {"match": "head/bias"}]},
             "groups[1].match",
             "to groups[0]",
@@ -138,3 +148,11 @@ def test_many_layers_share_a_bounded_number_of_points(trainer, penguins_job):
     assert len(planned.rate_curves) == 121
     assert sum(len(each.steps) for each in planned.rate_curves) < 51_000
     assert all(np.all(np.diff(each.steps) > 0) for each in planned.rate_curves)
+
+
+@pytest.mark.parametrize(("rate", "decayed"), [(0.5, {"head/bias"}), (0, set())])
+def test_a_groups_own_decay_keeps_the_exclusions_of_the_job(trainer, rate, decayed):
+    optimizer = {"type": "muon", "weight_decay": {"rate": 0.1, "exclude": "kernel"}}
+    groups = [{"match": "^head/", "optimizer": {"weight_decay": rate}}]
+    rows = trainer.plan(blocks_job(optimizer=optimizer, groups=groups)).variables
+    assert {row.name for row in rows if row.decayed and row.group == 0} == decayed

@@ -32,3 +32,8 @@ def test_a_trial_that_waits_at_its_rungs_is_the_job_run_alone(trainer, job):
 
 def test_a_trial_that_ends_at_its_rung_does_not_wait(trainer, job):
     assert not Trainer(trainer.folder, rungs=[30], pause_at=30).train(job).rungs
+
+
+def test_a_trial_waits_at_a_rung_that_a_lost_attempt_has_scored(trainer, job):
+    trial = Trainer(trainer.folder, rungs=[21], pause_at=7).train(job, ends="stopped")
+    assert (max(trial.kept), trial.rungs) == (7, [])

@@ -118,3 +118,29 @@ def test_a_job_can_go_on_from_a_frozen_one_and_thaw_it(trainer):
         assert_same_bytes(child.weights(), whole.weights())
     faults = trainer.faults(blocks_job(12) | init, init_checkpoint=whole.kept[9].folder)
     assert "it thawed layer_0/kernel" in faults["init.restore"]
+
+
+def test_a_job_cannot_claim_a_thaw_that_its_parent_did_not_have(trainer):
+    freeze = {"layers": 1, "mode": "zero_gradient"}
+    parent = trainer.train(blocks_job(4, freeze=freeze))
+    job = blocks_job(6, freeze=freeze | {"until_step": 2}, init={"job": "parent", "restore": "all"})
+    faults = trainer.faults(job, init_checkpoint=parent.kept[4].folder)
+    assert "it did not thaw layer_0/kernel" in faults["init.restore"]
+
+
+@pytest.mark.parametrize(
+    ("sections", "first_counted"),
+    [
+        ({"freeze": {"layers": 1, "until_step": 9}}, 10),
+        ({"freeze": {"layers": 1, "until_step": 99}}, 2),
+        ({"average": {"decay": 0.5}}, 6),
+    ],
+)
+def test_patience_waits_for_the_last_thaw_and_for_the_average(
+    trainer, penguins_job, sections, first_counted
+):
+    schedule = {"type": "plateau", "learning_rate": 1e-12, "patience": 2}
+    evaluation = {"metric": "accuracy", "every_steps": 1, "patience": 4}
+    run = trainer.train(penguins_job | sections | {"schedule": schedule, "evaluation": evaluation})
+    assert run.progress.step == first_counted + 3
+    assert run.events_of("adjusted")[0].step > first_counted + 1

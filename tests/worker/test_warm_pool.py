@@ -67,6 +67,14 @@ def test_the_worker_learns_how_a_forked_trainer_ended(pool):
     assert "crashed with SIGUSR1" in process.explain_exit().message
 
 
+def test_a_shutdown_reaches_a_trainer_by_its_own_signal_alone(pool):
+    process = pool.take()
+    os.kill(server := parent_of(process), signal.SIGTERM)
+    later = pool.take()
+    assert parent_of(later) == server and process.is_alive
+    process.end(), later.end()
+
+
 def test_a_tpu_job_gets_a_new_process(pool):
     process = pool.take(takes_tpu=True)
     assert parent_of(process) == os.getpid()

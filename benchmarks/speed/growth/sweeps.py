@@ -30,7 +30,7 @@ def many_trials(bench: Bench) -> Findings:
     site = Installation(bench.scratch)
     migrate(site.database)
     played = PlayedSweep(site, search=SEARCH, trials=TRIALS, halving={"first_steps": 10})
-    yield f"playing {TRIALS:,} trials, with all draws, took {_milliseconds(played.run) / 1000:.0f} s"
+    yield f"playing {TRIALS:,} trials and their draws took {_milliseconds(played.run) / 1000:.0f} s"
     routes = [played.url, "/sweeps", f"/jobs?sweep={played.id}&sort=best", "/jobs"]
     timings = {each: partial(_milliseconds, partial(site.get, each)) for each in routes}
     for route, taken in bench.medians(timings).items():

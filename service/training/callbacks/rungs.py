@@ -24,7 +24,7 @@ class Rungs(Callback):
         return self._steps[:1]
 
     def on_start(self) -> None:
-        """With `init.restore: all`, a run may begin beyond a rung."""
+        """A run may begin at a rung whose score was not stored."""
         self._score(is_evaluated=False)
 
     def after_block(self, block: StepBlock) -> None:

@@ -3,7 +3,12 @@ from service.protocol import Train
 from service.training.callbacks.bad_steps import BadSteps
 from service.training.callbacks.checkpointing import SaveCheckpoints
 from service.training.callbacks.epochs import EpochsAndHooks
-from service.training.callbacks.evaluation import InitialValidation, ReduceOnPlateau, Validation
+from service.training.callbacks.evaluation import (
+    InitialValidation,
+    ReduceOnPlateau,
+    Validation,
+    first_step_of_patience,
+)
 from service.training.callbacks.findings import Findings, StepTallies
 from service.training.callbacks.histograms import VariableHistograms
 from service.training.callbacks.norms import VariableNorms
@@ -30,6 +35,7 @@ def callbacks_for(
     """In the order in which they act."""
     bad_steps, average = BadSteps(run, model, runner), runner.op.average
     is_at_parent = command.inputs.init_checkpoint and not command.checkpoints
+    patience_from = first_step_of_patience(command.inputs, model, run.total_steps)
     return [
         Thawing(run, model),
         StepMetrics(run, bool(model.network.root.losses)),
@@ -38,7 +44,8 @@ def callbacks_for(
         StepTallies(run),
         ProgressLog(run),
         BadStepLimit(run),
-        *([Validation(run, evaluator, average), ReduceOnPlateau(run)] if evaluator else []),
+        *([Validation(run, evaluator, average, patience_from)] if evaluator else []),
+        *([ReduceOnPlateau(run, patience_from=patience_from)] if evaluator else []),
         Recovery(run, checkpoints, runner, bad_steps, command.restarts),
         *([InitialValidation(run, evaluator, average)] if evaluator and is_at_parent else []),
         *([Rungs(run, evaluator, runner, command.rungs)] if evaluator and command.rungs else []),

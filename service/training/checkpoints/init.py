@@ -93,6 +93,14 @@ def load_initial_state(
     return progress
 
 
+def steps_before_average(inputs: JobInputs) -> int:
+    """An average begins afresh in a job that goes on from one without."""
+    init, folder = inputs.spec.init, inputs.init_checkpoint
+    if not (init and folder and init.restore == "all") or (folder / AVERAGED_FILE).exists():
+        return 0
+    return init_manifest(folder).progress.step
+
+
 def _check_continuation(
     spec: JobSpec, model: TrainableModel, folder: Path, step: int, end: int | None
 ) -> None:
@@ -106,11 +114,11 @@ def _check_continuation(
     if missing := [name for name in state_sizes(weights) if name not in stored]:
         raise refuse("init.restore", f"{needs}: its state lacks {listing(missing)}")
     # Their count of updates, and so their bias correction, would jump.
-    if late := [
-        each.name
-        for each in weights
-        if each.role != "frozen"
-        and not each.has_thawed
-        and slot_key(MISSED_UPDATES, each.name) in stored
-    ]:
-        raise refuse("init.restore", f"{needs}: it thawed {listing(late)}")
+    for has_thawed, verb in ((False, "thawed"), (True, "did not thaw")):
+        if differing := [
+            each.name
+            for each in weights
+            if each.role != "frozen"
+            and each.has_thawed == has_thawed != (slot_key(MISSED_UPDATES, each.name) in stored)
+        ]:
+            raise refuse("init.restore", f"{needs}: it {verb} {listing(differing)}")

@@ -46,15 +46,18 @@ class StillLayers(BaseModel):
 
     def finding(self, layers: Mapping[str, Layer], is_finished: bool) -> Finding | None:
         known = {n: seen for n, seen in self.layers.items() if layers[n].steps >= MIN_STEPS}
-        if dead := [name for name, seen in known.items() if _is_dead(seen, is_finished)]:
+        if dead := [
+            name
+            for name, seen in known.items()
+            if seen.without_gradient >= SUMMARIES_WITHOUT_GRADIENT
+        ]:
             count = min(known[name].without_gradient for name in dead)
             return _finding(
                 dead,
                 "schedule.learning_rate",
-                f"the gradient was exactly 0 at the last {count:,} "
-                f"{'summary' if count == 1 else 'summaries'}. Too high a rate can leave every "
-                "ReLU of a layer switched off, and so can inputs that are not scaled. Lower "
-                "schedule.learning_rate, or use another activation.",
+                f"the gradient was exactly 0 at the last {count:,} summaries. Too high a rate can "
+                "leave every ReLU of a layer switched off, and so can inputs that are not scaled. "
+                "Lower schedule.learning_rate, or use another activation.",
             )
         ratios = {
             name: ratio
@@ -73,13 +76,6 @@ class StillLayers(BaseModel):
             f"which adds up to under {MIN_TOTAL_RATIO:.1%} in the whole job. Raise "
             f"{' or '.join(fields)}, or save the work with freeze.",
         )
-
-
-def _is_dead(seen: Movement, is_finished: bool) -> bool:
-    needed = min(
-        SUMMARIES_WITHOUT_GRADIENT, seen.summaries if is_finished else SUMMARIES_WITHOUT_GRADIENT
-    )
-    return seen.without_gradient >= max(needed, 1)
 
 
 def _finding(names: list[str], field: str, evidence: str) -> Finding:

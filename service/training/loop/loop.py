@@ -42,7 +42,7 @@ def _run_block(run: RunState, runner: BlockRunner, callbacks: Sequence[Callback]
     run.steering.begin_pending(first)
     boundaries = [step for callback in callbacks for step in callback.boundaries(run.step)]
     count = min(
-        min(run.total_steps, *boundaries) - run.step,
+        min(run.total_steps, run.pause_at, *boundaries) - run.step,
         runner.longest_from(first),
         run.pace.block_steps,
         *run.steering.steps_until_changes(first),

@@ -1,7 +1,5 @@
 """Where a run stands. The loop and its callbacks share it."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,7 +18,7 @@ class RunState:
         self.spec, self.order, self.progress = command.inputs.spec, order, progress
         self.total_steps = self.spec.train.total_steps(order.steps_per_epoch)
         self.steps_between_evaluations = self.spec.evaluation.every_steps or order.steps_per_epoch
-        self._pause_at = command.pause_at or math.inf
+        self.pause_at = command.pause_at or self.total_steps
         self.breaks_ties = not command.inputs.is_legacy
         self.link, self.report = link, Reporter(link)
         self.pace, self.rollbacks = Pace(command.block_seconds), list(command.rollbacks)
@@ -46,7 +44,7 @@ class RunState:
 
     @property
     def must_stop(self) -> bool:
-        return self.link.stop_requested or self.progress.step >= self._pause_at
+        return self.link.stop_requested or self.progress.step >= self.pause_at
 
     def rates_for(self, steps: NDArray[np.int64]) -> NDArray[np.float32]:
         """Of one block, within which no adjustment begins."""

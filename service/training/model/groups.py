@@ -47,13 +47,42 @@ def assign_groups(
                 decayed=section.weight_decay.rate > 0 and name not in exempt,
                 adapted=name not in unadapted,
             )
-    used = {each.optimizer.type for each in moved.values() if each.optimizer}
-    if unused := [(at, optimizers[at]) for at in by_field if optimizers[at].type not in used]:
-        raise InvalidSpec(
-            Fault(f"{field}.type", f"{each.type} would train nothing: it takes {each.takes}")
-            for field, each in unused
-        )
+    if faults := [
+        fault
+        for field, members in by_field.items()
+        for fault in _unused(spec, field, members, moved)
+    ]:
+        raise InvalidSpec(faults)
     return [moved.get(each.name, each) for each in weights]
+
+
+def _unused(
+    spec: JobSpec, field: str, members: Named, moved: Mapping[str, Weight]
+) -> Iterator[Fault]:
+    """Where a rule has left to another all that it was meant for."""
+    section = optimizers_of(spec)[field]
+    taken = {
+        n for n, each in moved.items() if each.optimizer and each.optimizer.type == section.type
+    }
+    if not taken or (
+        taken.isdisjoint(members) and _has_own_settings(spec, section, members, moved)
+    ):
+        message = f"{section.type} would train nothing: it takes {section.takes}"
+        yield Fault(f"{field}.type", message)
+        return
+    for place, pattern in enumerate(section.claims):
+        if is_required(pattern) and matching([pattern], members) and not matching([pattern], taken):
+            message = f"{NO_EFFECT}: {section.type} takes only variables with two axes"
+            yield Fault(f"{field}.match[{place}]", message)
+
+
+def _has_own_settings(
+    spec: JobSpec, section: OptimizerSpec, members: Named, moved: Mapping[str, Weight]
+) -> bool:
+    """Whether a group has changed fields that the other rule, which its members got, lacks."""
+    own, of_job = section.model_dump(), spec.optimizer.model_dump()
+    in_use = {key for n in members if (rule := moved[n].optimizer) for key in dict(rule)}
+    return any(own[key] != of_job.get(key) for key in own.keys() - in_use)
 
 
 def _members(groups: Sequence[Group], names: Collection[str]) -> dict[str, int]:
