@@ -69,7 +69,7 @@ def _has_row(*conditions: Condition) -> Condition:
 
 def newest(session: Session, search: Search, after: str | None, limit: int) -> Sequence[Job]:
     """Jobs whose whole name is the search's text come first."""
-    filters = [*_filters(session, search), *_state_filter(search)]
+    filters = [*_filters(session, search), *_state_filter(search), *_sweep_filter(search)]
     if not search.text.split():
         return _load(session, _newest_ids(session, filters, after, limit))
     jobs, found = Job.__table__.alias(), []
@@ -100,7 +100,10 @@ def _newest_ids(
 
 def best(session: Session, search: Search, after: str | None, limit: int) -> Sequence[Job]:
     """By the name of their metric, and of equal ones the newest first. The unscored come last."""
-    filters, states = _filters(session, search), search.states or list(State)
+    filters, states = (
+        [*_filters(session, search), *_sweep_filter(search)],
+        search.states or list(State),
+    )
     sizes = [_size(session, each) for each in filters]
     source: Condition = Job.state == bindparam("state")
     parts = [{"state": state} for state in states]
@@ -150,10 +153,13 @@ def _filters(session: Session, search: Search) -> list[Filter]:
     if search.created_by is not None:
         jobs = Job.__table__.alias()
         filters.append(Filter(jobs.c.id, [jobs.c.created_by == search.created_by]))
-    if search.sweep is not None or not search.has_trials:
-        jobs = Job.__table__.alias()
-        filters.append(Filter(jobs.c.id, [jobs.c.sweep_id == search.sweep]))
     return filters
+
+
+def _sweep_filter(search: Search) -> list[Filter]:
+    """It goes last: of filters that many jobs pass, the first is taken for the rarest."""
+    jobs, is_needed = Job.__table__.alias(), search.sweep is not None or not search.has_trials
+    return [Filter(jobs.c.id, [jobs.c.sweep_id == search.sweep])] if is_needed else []
 
 
 def _state_filter(search: Search) -> list[Filter]:

@@ -101,7 +101,7 @@ def _compare(bench: Bench, database: str, new_settings: Callable[[], dict]) -> F
             found = times(partial(Site.get, path=f"/jobs?{search}"))
             yield Ratio(f"{database}, GET /jobs?{search}".rstrip("?"), *found, "ms", at_most=2)
         yield Ratio(f"{database}, a claim", *times(Site.claim), "ms", at_most=2)
-        yield Ratio(f"{database}, a sweep", *times(Site.reap), "ms", at_most=2)
+        yield Ratio(f"{database}, a look for expired leases", *times(Site.reap), "ms", at_most=2)
         many, few = times(partial(Site.get, path="/metrics"))
         yield f"{database}, GET /metrics, which counts the jobs: {many:.3g} / {few:.3g} ms"
 
