@@ -7,6 +7,9 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from service.models.base import Base, Json, now
 
+SWEEP_LOCK = {"key_share": True}
+"""FOR NO KEY UPDATE. A stronger lock would deadlock with a job that updates its trial's row."""
+
 
 class Sweep(Base):
     __tablename__ = "sweeps"

@@ -14,6 +14,7 @@ from service.jobs import states
 from service.jobs.creation import create_jobs
 from service.models import FINISHED, Job, Json, State, Sweep, Trial, now
 from service.models.database import UNAVAILABLE, after_commit
+from service.models.sweeps import SWEEP_LOCK
 from service.specs.faults import InvalidSpec
 from service.storage import StorageError
 from service.storage.keys import job_key
@@ -22,7 +23,6 @@ from service.sweeps.halving import TrialFacts
 from service.sweeps.sampling import Observation, draw, scores_needed
 from service.sweeps.sources import SweepSources
 from service.sweeps.spec import SweepSpec
-from service.sweeps.steering import SWEEP_LOCK
 from service.sweeps.trials import NewTrial, prepare_trial
 from service.sweeps.views import describe_end, summarise
 from service.webhooks import deliveries

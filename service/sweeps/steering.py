@@ -10,13 +10,12 @@ from service.jobs.full_disk import write_despite_full_disk
 from service.jobs.submission import delete_job
 from service.models import FINISHED, File, Job, Prediction, State, Sweep, SweepFile, Trial
 from service.models.database import after_commit
+from service.models.sweeps import SWEEP_LOCK
 from service.specs.faults import listing, refuse
 from service.storage.keys import sweep_key
 from service.sweeps.spec import SweepSpec
 
 JOBS_DELETED_AT_ONCE = 50
-SWEEP_LOCK = {"key_share": True}
-"""FOR NO KEY UPDATE. A stronger lock would deadlock with a job that updates its trial's row."""
 
 
 def get_sweep(session: Session, sweep_id: str, *, lock: bool = False) -> Sweep:
