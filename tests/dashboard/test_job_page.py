@@ -1,4 +1,5 @@
 import math
+import re
 
 from playwright.sync_api import expect
 from sqlalchemy import update
@@ -93,6 +94,7 @@ def test_a_zoom_reads_its_steps_again_and_is_kept_in_the_url(site, page):
     page.mouse.down()
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 50, steps=2)
     page.mouse.up()
+    page.wait_for_url(re.compile("steps="))
     first, last = map(int, page.url.rpartition("?steps=")[2].split("-"))
     assert (round(first, -3), round(last, -3)) == (5000, 10_000)
     expect(chart(page, f"Loss: .* at step {last:,}")).to_be_visible()
@@ -196,7 +198,7 @@ def test_a_zoom_is_typed_one_end_after_the_other(site, page):
     page.get_by_label("Last step").fill("180")
     page.keyboard.press("Enter")
     expect(chart(page, "Loss: 180 at step 180")).to_be_visible()
-    assert page.url.endswith("steps=150-180")
+    expect(page).to_have_url(re.compile("steps=150-180$"))
 
 
 def test_a_clean_resume_is_no_trouble(site, page):

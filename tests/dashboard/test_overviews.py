@@ -9,6 +9,7 @@ from tests.support.installation import PLANNED, TABLE, WITHOUT_ITS_GPU
 from tests.support.predictions import PlayedPrediction, queue
 from tests.support.reports import label_report
 from tests.support.servers import wait_for
+from tests.support.sweeps import PlayedSweep
 
 
 def test_jobs_are_filtered_and_compared(site, page):
@@ -73,6 +74,7 @@ def test_the_reference_has_every_route_and_its_examples_run(site, page, tmp_path
     queue(site, attempt.job_id)
     (played := PlayedPrediction(site)).save()
     played.finish()
+    PlayedSweep(site, trials=1).run()
     site.client.post("/webhooks", json={"url": "http://127.0.0.1:9/hook"})
     site.submit(name="queued, and so without an export")
     page.goto("/docs")
@@ -100,5 +102,5 @@ def test_the_reference_has_every_route_and_its_examples_run(site, page, tmp_path
     for name in ("upload_file", "submit_job"):
         run(page.locator(f"#{name} pre").inner_text())
     job_id = site.get("/jobs")["data"][0]["id"]
-    run(page.locator(".operation:has(.patch) pre").inner_text().replace("JOB_ID", job_id))
+    run(page.locator(".operation:has(.patch) pre").first.inner_text().replace("JOB_ID", job_id))
     assert site.job(job_id)["learning_rate_scale"] == 0.5

@@ -115,7 +115,7 @@ def test_a_webhook_is_added_tested_and_deleted(site, page):
     button(page, "Add").click()
     expect(page.locator(".notice pre")).to_contain_text("whsec_")
     (webhook,) = site.get("/webhooks")["data"]
-    assert (webhook["labels"], len(webhook["events"])) == ({"version": "1.10"}, 4)
+    assert (webhook["labels"], len(webhook["events"])) == ({"version": "1.10"}, 5)
     button(page, "Send a test").click()
     expect(page.get_by_role("row", name="webhook.test")).to_contain_text("Pending")
     page.get_by_label("Delete the webhook").click()
