@@ -102,5 +102,9 @@ def test_the_reference_has_every_route_and_its_examples_run(site, page, tmp_path
     for name in ("upload_file", "submit_job"):
         run(page.locator(f"#{name} pre").inner_text())
     job_id = site.get("/jobs")["data"][0]["id"]
-    run(page.locator(".operation:has(.patch) pre").first.inner_text().replace("JOB_ID", job_id))
+    run(
+        page.locator(".operation:has(.patch) pre", has_text="JOB_ID")
+        .inner_text()
+        .replace("JOB_ID", job_id)
+    )
     assert site.job(job_id)["learning_rate_scale"] == 0.5

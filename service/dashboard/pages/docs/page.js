@@ -15,7 +15,7 @@ import { fieldList, shapesIn } from "./shapes.js";
 
 const MAX_REPLY_LENGTH = 20_000;
 const ORDER =
-  "jobs files metrics streams reports predict predictions artifacts workers usage webhooks system".split(
+  "jobs files metrics streams reports predict predictions artifacts sweeps workers usage webhooks system".split(
     " ",
   );
 

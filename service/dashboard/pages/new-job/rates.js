@@ -24,7 +24,7 @@ export function rateLines({ rate_curves: curves }) {
 export function rateTable({ rate_curves: curves }) {
   const colourOf = (curve) => seriesOrRamp(curves.indexOf(curve), curves.length);
   const columns = [
-    ["Layers", (curve) => [swatch(colourOf(curve)), nameOf(curve)], "breaks"],
+    ["Layers", (curve) => [swatch(colourOf(curve)), nameOf(curve)]],
     ["Optimizer", (curve) => curve.optimizers.join(", "), "optional"],
     ...RATE_COLUMNS,
     [
