@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 PR_SET_PDEATHSIG = 1
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def end_with_parent(parent_pid: int, signal_number: signal.Signals) -> None:
@@ -21,7 +22,7 @@ def end_with_parent(parent_pid: int, signal_number: signal.Signals) -> None:
 
 
 def on_stop_signals(handler: Callable[[int, object], None]) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in STOP_SIGNALS:
         # Under nohup, a hang-up is to be ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, handler)

@@ -114,10 +114,8 @@ class Server(BaseApplication):  # type: ignore[misc]
         # A team most needs to hear of a failed job when no worker is left to tell of it.
         sender = Sender(context.database, SENDER_SECONDS, delay_seconds=SENDER_SECONDS)
         # Nor should a sweep wait for a worker to be cancelled.
-        sweeps, preempt = (
-            Scheduler(context, SWEEP_SECONDS),
-            partial(run_preemptor, context.database),
-        )
+        sweeps = Scheduler(context, SWEEP_SECONDS)
+        preempt = partial(run_preemptor, context.database)
         for run in (Reaper(context).run, preempt, sender.run, sweeps.run):
             threading.Thread(target=run, args=[threading.Event()], daemon=True).start()
         return create_app(context)

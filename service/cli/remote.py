@@ -19,6 +19,7 @@ JOB_FAILED_STATUS = 3
 INTERRUPTED_STATUS = 130
 
 Reply = TypeVar("Reply")
+Work = TypeVar("Work", "trainop.Job", "trainop.Sweep")
 
 
 def client_command(function: Callable[..., None]) -> click.Command:
@@ -109,6 +110,37 @@ def for_each(names: tuple[str, ...], act: Callable[[str], None]) -> None:
             refusals += 1
     if refusals:
         raise click.exceptions.Exit(1)
+
+
+def report_start(
+    work: Work, watch: Callable[[str, "display.terminal.Terminal"], Work] | None, as_json: bool
+) -> None:
+    """Its id goes to standard output, and everything else to standard error."""
+    notes = display.terminal.Terminal(stderr=True)
+    if not as_json:
+        click.echo(work.id)
+    if watch:
+        work = watch(work.id, notes)
+    else:
+        notes.warn(work.warnings)
+        if not as_json and notes.is_live:
+            notes.hint(f"Follow it with: {suggested_command('watch', work.id)}")
+    if as_json:
+        display.terminal.print_json(work)
+    if watch:
+        exit_unless_succeeded(work)
+
+
+@contextmanager
+def watching(noun: str, work_id: str, terminal: "display.terminal.Terminal") -> Iterator[None]:
+    """On Ctrl-C, says that the work goes on."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        terminal.say(f"Stopped watching; the {noun} goes on.")
+        terminal.hint(f"Follow it with: {suggested_command('watch', work_id)}")
+        terminal.hint(f"End it with:    {suggested_command('cancel', work_id)}")
+        raise
 
 
 def exit_unless_succeeded(work: "trainop.Job | trainop.Sweep") -> None:

@@ -1,6 +1,7 @@
 """`submit`, `plan`, `upload` and `files`."""
 
 import sys
+from functools import partial
 from typing import Any
 
 import click
@@ -8,7 +9,11 @@ import click
 import trainop
 from service.cli import display
 from service.cli.options import Pairs, labels_option, read_options, set_fields, set_option
-from service.cli.remote import client_command, exit_unless_succeeded, print_reply, suggested_command
+from service.cli.remote import (
+    client_command,
+    print_reply,
+    report_start,
+)
 
 SET_HELP = "Change a field of the spec, such as schedule.learning_rate=2e-4. Repeatable."
 
@@ -41,19 +46,7 @@ def submit(
     document = _read(spec, settings if name is None else [*settings, ("name", name)])
     with display.transfers.shown("Uploading") as on_upload:
         job = client.submit(document, idempotency_key=idempotency_key, on_upload=on_upload)
-    notes = display.terminal.Terminal(stderr=True)
-    if not as_json:
-        click.echo(job.id)
-    if watch:
-        job = watch_job(client, job.id, notes)
-    else:
-        notes.warn(job.warnings)
-        if not as_json and notes.is_live:
-            notes.hint(f"Follow it with: {suggested_command('watch', job.id)}")
-    if as_json:
-        display.terminal.print_json(job)
-    if watch:
-        exit_unless_succeeded(job)
+    report_start(job, partial(watch_job, client) if watch else None, as_json)
 
 
 @client_command

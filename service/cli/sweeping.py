@@ -1,6 +1,7 @@
 """`sweep` and `sweeps`."""
 
 import re
+from functools import partial
 from typing import Any
 
 import click
@@ -8,7 +9,13 @@ import click
 import trainop
 from service.cli import display
 from service.cli.options import Pairs, pairs_option, read_value, set_fields, set_option
-from service.cli.remote import client_command, exit_unless_succeeded, print_reply, suggested_command
+from service.cli.remote import (
+    client_command,
+    print_reply,
+    report_start,
+    suggested_command,
+    watching,
+)
 from service.cli.submitting import read_spec_file
 
 _RANGE = re.compile(r"\s*(\w+)\s*\((.*)\)\s*", re.DOTALL)
@@ -77,19 +84,7 @@ def sweep(
         started = client.submit_sweep(
             document, idempotency_key=idempotency_key, on_upload=on_upload
         )
-    notes = display.terminal.Terminal(stderr=True)
-    if not as_json:
-        click.echo(started.id)
-    if watch:
-        started = watch_sweep(client, started.id, notes)
-    else:
-        notes.warn(started.warnings)
-        if not as_json and notes.is_live:
-            notes.hint(f"Follow it with: {suggested_command('watch', started.id)}")
-    if as_json:
-        display.terminal.print_json(started)
-    if watch:
-        exit_unless_succeeded(started)
+    report_start(started, partial(watch_sweep, client) if watch else None, as_json)
 
 
 @client_command
@@ -105,13 +100,8 @@ def watch_sweep(
 ) -> "trainop.Sweep":
     """Gives the finished sweep, and says what to do next. Ctrl-C ends only the watching."""
     progress = display.sweeps.Progress(terminal)
-    try:
+    with watching("sweep", sweep_id, terminal):
         finished = client.wait_for_sweep(sweep_id, check=False, on_progress=progress.update)
-    except KeyboardInterrupt:
-        terminal.say("Stopped watching; the sweep goes on.")
-        terminal.hint(f"Follow it with: {suggested_command('watch', sweep_id)}")
-        terminal.hint(f"End it with:    {suggested_command('cancel', sweep_id)}")
-        raise
     display.sweeps.print_result(finished, terminal)
     if finished.best and (job := finished.best.job):
         terminal.hint(f"See its spec with: {suggested_command('show', job, '--spec')}")

@@ -6,7 +6,7 @@ import time
 
 from service.cli.display.progress import Progress
 from service.cli.display.terminal import Terminal
-from service.cli.remote import suggested_command
+from service.cli.remote import suggested_command, watching
 from trainop import Busy, Client, Event, Job, Message, Metrics, Unreachable
 
 POLL_SECONDS = 0.5
@@ -17,16 +17,11 @@ Inbox = queue.Queue[Message | Exception | None]
 
 def watch_job(client: Client, job_id: str, terminal: Terminal) -> Job:
     """Gives the finished job, and says what to do next. Ctrl-C ends only the watching."""
-    try:
+    with watching("job", job_id, terminal):
         progress = Progress(terminal, client.job(job_id))
         with progress.live():
             _follow(client, job_id, progress)
         progress.conclude(job := client.job(job_id))
-    except KeyboardInterrupt:
-        terminal.say("Stopped watching; the job goes on.")
-        terminal.hint(f"Follow it with: {suggested_command('watch', job_id)}")
-        terminal.hint(f"End it with:    {suggested_command('cancel', job_id)}")
-        raise
     if job.state == "succeeded":
         if job.best:
             terminal.hint(f"See its scores with: {suggested_command('report', job_id)}")

@@ -100,10 +100,8 @@ def _newest_ids(
 
 def best(session: Session, search: Search, after: str | None, limit: int) -> Sequence[Job]:
     """By the name of their metric, and of equal ones the newest first. The unscored come last."""
-    filters, states = (
-        [*_filters(session, search), *_sweep_filter(search)],
-        search.states or list(State),
-    )
+    filters = [*_filters(session, search), *_sweep_filter(search)]
+    states = search.states or list(State)
     sizes = [_size(session, each) for each in filters]
     source: Condition = Job.state == bindparam("state")
     parts = [{"state": state} for state in states]

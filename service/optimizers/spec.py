@@ -59,13 +59,8 @@ class OptimizerSpec(Section):
         """The variables that a trust ratio leaves out; None for those that do not decay."""
         return None
 
-    @property
-    def claims(self) -> Patterns:
-        """Its field `match`, if it has one: variables that it must not leave to another rule."""
-        return []
-
     def patterns(self) -> dict[str, Patterns | None]:
-        """By field."""
+        """By field. `match` names variables that it must not leave to another rule."""
         decay = self.weight_decay
         return {"weight_decay.exclude": decay.exclude, "weight_decay.include": decay.include}
 

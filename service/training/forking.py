@@ -4,11 +4,8 @@ import os
 import signal
 import socket
 
-from service.processes import end_with_parent
+from service.processes import STOP_SIGNALS, end_with_parent
 from service.protocol import FORK_REQUEST, MAX_FORK_MESSAGE, READY_LINE
-
-# A host that shuts down signals every process, and the trainers need time for their checkpoints.
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 def serve_forks(worker: socket.socket) -> tuple[int, int]:
@@ -18,6 +15,7 @@ def serve_forks(worker: socket.socket) -> tuple[int, int]:
     trainer's exit status. If there is no such number, the answer is a space.
     """
     own_pid = os.getpid()
+    # A host that shuts down signals every process, and the trainers need time to checkpoint.
     handlers = {number: signal.signal(number, signal.SIG_IGN) for number in STOP_SIGNALS}
     worker.send(READY_LINE.encode())
     while True:

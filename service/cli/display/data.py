@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 from service.cli.display import words
-from service.cli.display.tables import PLAIN_TABLE_WIDTH, Cell, Column, Item, fitted
+from service.cli.display.tables import Cell, Column, Item, fitted, widen_if_plain
 from service.cli.display.terminal import Terminal
 from trainop import DataDescription, File
 from trainop.client.replies import ColumnUse, ExampleRow, Json, LabelCount
@@ -39,9 +39,7 @@ EXAMPLE_COLUMNS: list[Column[ExampleRow]] = [
 
 
 def print_data(data: DataDescription) -> None:
-    terminal = Terminal()
-    if not terminal.is_live:
-        terminal.width = PLAIN_TABLE_WIDTH
+    terminal = widen_if_plain(Terminal())
     rows = ", ".join(f"{count:,} {split}" for split, count in data.rows.items())
     sampled = "" if data.is_whole else " (counted in only the first rows of large files)"
     terminal.say(("Rows", "bold"), f": {rows}{sampled}")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from service.cli.display import chart, data, words
-from service.cli.display.tables import PLAIN_TABLE_WIDTH, Cell, Column, fitted
+from service.cli.display.tables import Cell, Column, fitted, widen_if_plain
 from service.cli.display.terminal import Terminal
 from trainop import Plan, Series
 from trainop.client.replies import Memory, RateCurve, Variable
@@ -32,9 +32,7 @@ OPTIMIZER_COLUMN: Column[Variable] = Column("OPTIMIZER", lambda each: each.optim
 
 
 def print_plan(plan: Plan) -> None:
-    terminal, spec, counts = Terminal(), plan.spec, plan.parameters
-    if not terminal.is_live:
-        terminal.width = PLAIN_TABLE_WIDTH
+    terminal, spec, counts = widen_if_plain(Terminal()), plan.spec, plan.parameters
     model = spec["model"].get("name") or spec["model"]["type"]
     terminal.say((spec["name"] or "The job", "bold"), f": {spec['task']} with {model}")
     kernels = ", with deterministic kernels" if spec["train"].get("deterministic") else ""

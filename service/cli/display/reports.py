@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from service.cli.display import words
 from service.cli.display.data import answer_text, inputs_text, print_block, say_rest, value_text
-from service.cli.display.tables import PLAIN_TABLE_WIDTH, Cell, Column, fitted
+from service.cli.display.tables import Cell, Column, fitted, widen_if_plain
 from service.cli.display.terminal import Terminal
 from trainop.client.reports import (
     Amount,
@@ -42,7 +42,7 @@ ROW_COLUMNS: list[Column[ReportRow]] = [
 
 
 def print_report(report: Report) -> None:
-    terminal = _terminal()
+    terminal = widen_if_plain(Terminal())
     of = "" if report.checkpoint is None else f" of checkpoint {report.checkpoint:,}"
     rows = words.counted(report.rows, f"{report.split} row" if report.split else "row")
     terminal.say(("Report", "bold"), f"{of} on {rows}")
@@ -67,16 +67,9 @@ def print_report(report: Report) -> None:
 
 
 def print_cell(cell: CellRows) -> None:
-    terminal = _terminal()
+    terminal = widen_if_plain(Terminal())
     terminal.say(f'True "{cell.target}", predicted "{cell.prediction}": ', _rows_listed(cell))
     print_block(terminal, ROW_COLUMNS, cell.rows)
-
-
-def _terminal() -> Terminal:
-    terminal = Terminal()
-    if not terminal.is_live:
-        terminal.width = PLAIN_TABLE_WIDTH
-    return terminal
 
 
 def _heading(terminal: Terminal, title: str, detail: str = "") -> None:

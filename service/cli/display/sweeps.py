@@ -6,12 +6,12 @@ from typing import Any
 
 from service.cli.display import words
 from service.cli.display.tables import (
-    PLAIN_TABLE_WIDTH,
     Cell,
     Column,
     age_cell,
     fitted,
     print_table,
+    widen_if_plain,
 )
 from service.cli.display.terminal import Terminal
 from trainop import Sweep, SweepPlan, SweepSummary, Trial
@@ -52,7 +52,7 @@ def print_plan(plan: SweepPlan) -> None:
     numbered = list(enumerate(plan.draws))
     columns: list[Column[Any]] = [Column("TRIAL", lambda each: str(each[0]), is_number=True)]
     columns += [_param_column(path, lambda each: each[1]) for path in spec["search"]]
-    terminal.print(fitted(columns, numbered, _width(terminal)), crop=False)
+    terminal.print(fitted(columns, numbered, widen_if_plain(terminal).width), crop=False)
     if more := plan.trials - len(plan.draws):
         terminal.say(f"and {more:,} more")
     terminal.say()
@@ -92,7 +92,9 @@ def print_result(sweep: Sweep, terminal: Terminal, leaders: int = LEADERS_SHOWN)
         Column("JOB", lambda each: Cell(each.job or "", "dim"), drop_rank=3),
     ]
     if sweep.trials:
-        terminal.print(fitted(columns, sweep.leaderboard[:leaders], _width(terminal)), crop=False)
+        terminal.print(
+            fitted(columns, sweep.leaderboard[:leaders], widen_if_plain(terminal).width), crop=False
+        )
     if sweep.error:
         terminal.say((f"Failed ({sweep.error.code}): ", "bold red"), sweep.error.message)
     elif sweep.status_message:
@@ -149,9 +151,3 @@ def _shown(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     return value if isinstance(value, str) else json.dumps(value)
-
-
-def _width(terminal: Terminal) -> int:
-    if not terminal.is_live:
-        terminal.width = PLAIN_TABLE_WIDTH
-    return terminal.width

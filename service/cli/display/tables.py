@@ -97,3 +97,9 @@ def count_cell(count: int | None) -> Cell | str:
 
 def size_cell(size: int) -> Cell:
     return Cell(decimal(size), plain=str(size))
+
+
+def widen_if_plain(terminal: Terminal) -> Terminal:
+    if not terminal.is_live:
+        terminal.width = PLAIN_TABLE_WIDTH
+    return terminal

@@ -20,10 +20,6 @@ class Muon(OptimizerSpec):
     beta2: Fraction = 0.999
     epsilon: Positive = 1e-7
 
-    @property
-    def claims(self) -> Patterns:
-        return self.match
-
     def patterns(self) -> dict[str, Patterns | None]:
         return super().patterns() | {"match": self.match}
 

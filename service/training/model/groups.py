@@ -70,7 +70,7 @@ def _unused(
         message = f"{section.type} would train nothing: it takes {section.takes}"
         yield Fault(f"{field}.type", message)
         return
-    for place, pattern in enumerate(section.claims):
+    for place, pattern in enumerate(section.patterns().get("match") or ()):
         if is_required(pattern) and matching([pattern], members) and not matching([pattern], taken):
             message = f"{NO_EFFECT}: {section.type} takes only variables with two axes"
             yield Fault(f"{field}.match[{place}]", message)
