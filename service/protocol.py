@@ -344,6 +344,12 @@ class Status(Record):
     message: str | None
 
 
+class Short(Record):
+    """This attempt will use one core of the CPU, and only for seconds."""
+
+    kind: Literal["short"] = "short"
+
+
 class Planned(Record):
     """The answer to `Plan`, and the first report of `Train`."""
 
@@ -509,7 +515,8 @@ class Failed(Record):
 
 Outcome = Finished | FileScored | Stopped | Failed
 TrainingReport = (
-    Metrics
+    Short
+    | Metrics
     | InitialScores
     | RungScored
     | ProgressReport

@@ -67,8 +67,8 @@ class Service:
 
 
 @contextmanager
-def running_service(bench: Bench, slots: int = 1) -> Iterator[Service]:
+def running_service(bench: Bench) -> Iterator[Service]:
     with Stack(bench.scratch / "home") as stack:
-        service = Service(stack, stack.up(f"--slots={slots}").pid)
+        service = Service(stack, stack.up().pid)
         service.wait_until_idle()
         yield service

@@ -18,8 +18,6 @@ from benchmarks.speed.turns import Bench, Check, Findings, Ratio
 JOBS, JOB_EPOCHS = 12, 8
 TRIALS, FACTOR, SEEDS = 27, 3, range(5)
 RANGES = {"rate": [1e-4, 1e-1], "dropout": [0, 0.5], "weight_decay": [1e-4, 1.0]}
-# The default, and one for each of the two cores that the script is free to use.
-SLOTS = 1, 2
 
 
 class Table(NamedTuple):
@@ -110,18 +108,17 @@ def short_jobs(bench: Bench) -> Findings:
     rows, rates = Rows(bench, WINE), np.geomspace(1e-4, 1e-2, JOBS).tolist()
     settings = rows.for_script(rates=rates, epochs=JOB_EPOCHS)
     keras = (*script(bench, "keras", "tables_keras"), "jobs", settings, bench.scratch / "exports")
-    for slots in SLOTS:
-        with running_service(bench, slots) as service:
-            spec = rows.spec(service, JOB_EPOCHS)
-            specs = [spec | {"schedule": {"learning_rate": rate}} for rate in rates]
-            seconds = bench.medians(
-                {
-                    "Trainop": partial(_run_jobs, service, specs),
-                    "one script": lambda: _timed(*keras)[0],
-                }
-            )
-        what = f"{JOBS} jobs of {JOB_EPOCHS * rows.epoch_steps} steps, {slots} at a time"
-        yield Ratio(what, *seconds.values(), "s", at_most=0.4)
+    with running_service(bench) as service:
+        spec = rows.spec(service, JOB_EPOCHS)
+        specs = [spec | {"schedule": {"learning_rate": rate}} for rate in rates]
+        seconds = bench.medians(
+            {
+                "Trainop": partial(_run_jobs, service, specs),
+                "one script": lambda: _timed(*keras)[0],
+            }
+        )
+    what = f"{JOBS} jobs of {JOB_EPOCHS * rows.epoch_steps} steps"
+    yield Ratio(what, *seconds.values(), "s", at_most=0.4)
 
 
 def _run_sweep(service: Service, rows: Rows, seed: int) -> tuple[float, float]:
@@ -154,13 +151,11 @@ def sweeps(bench: Bench) -> Findings:
         searches = [_timed(*keras, seed) for seed in SEEDS]
         their_seconds = statistics.median(seconds for seconds, _ in searches)
         theirs = [rows.score(float(output[-1])) for _, output in searches]
-        for slots in SLOTS:
-            with running_service(bench, slots) as service:
-                seconds, ours = zip(*(_run_sweep(service, rows, s) for s in SEEDS), strict=True)
-            what = f"{table.file}, {slots} at a time"
-            yield Ratio(what, statistics.median(seconds), their_seconds, "s", at_most=0.5)
-            found = f"{table.metric} {_spread(ours)} against Optuna's {_spread(theirs)}"
-            yield Check(f"{found}, within its spread", statistics.mean(ours) <= max(theirs))
+        with running_service(bench) as service:
+            seconds, ours = zip(*(_run_sweep(service, rows, s) for s in SEEDS), strict=True)
+        yield Ratio(table.file, statistics.median(seconds), their_seconds, "s", at_most=0.5)
+        found = f"{table.metric} {_spread(ours)} against Optuna's {_spread(theirs)}"
+        yield Check(f"{found}, within its spread", statistics.mean(ours) <= max(theirs))
 
 
 def _spread(scores: list[float] | tuple[float, ...]) -> str:

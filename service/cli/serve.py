@@ -19,7 +19,8 @@ port_option = click.option("--port", type=click.IntRange(1, 65535), default=8700
 slots_option = click.option(
     "--slots",
     type=click.IntRange(1),
-    help="The most jobs that a worker runs at once.  [default: one for each device]",
+    help="The most jobs that a worker runs at once.  [default: one for each device, but short jobs "
+    "share the CPU's cores]",
 )
 devices_option = click.option(
     "--devices",
@@ -103,7 +104,7 @@ def worker(slots: int | None, devices: str, pool: str | None) -> None:
     keep_heap_small()
     with installation() as context:
         resources = _resources(devices, slots, pool, try_accelerators)
-        run_worker(context, resources, min(slots or len(resources.devices), len(resources.devices)))
+        run_worker(context, resources, slots)
 
 
 @click.command()

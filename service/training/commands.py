@@ -22,6 +22,7 @@ from service.protocol import (
     Plan,
     Planned,
     ScoreFile,
+    Short,
     Status,
     Stopped,
     Train,
@@ -46,7 +47,7 @@ from service.training.model.build import HOST, build_model, builder_for, rebuild
 from service.training.model.datasets import prepare
 from service.training.model.determinism import deterministic_kernels
 from service.training.model.indices import index_check
-from service.training.model.threads import use_one_thread_if_faster
+from service.training.model.threads import is_short, use_one_thread_if_faster
 from service.training.model.trainable import TrainableModel
 from service.training.plan import device_warnings, pinned_by, plan, with_memory
 from service.training.prediction.predictor import Predictor
@@ -89,7 +90,7 @@ def run_command(command: Command, link: Link) -> Answer:
 
 
 def _build(
-    command: Command | Load, report_status: ReportStatus
+    command: Command | Load, report_status: ReportStatus, link: Link | None = None
 ) -> tuple[TrainableModel, Dataset, BatchOrder, Inheritance | None]:
     inputs, spec, files = command.inputs, command.inputs.spec, command.inputs.files
     builder = builder_for(
@@ -112,8 +113,10 @@ def _build(
         spec.data.shuffle,
         spec.data.group_by_length,
     )
-    if isinstance(command, Train):
-        use_one_thread_if_faster(spec, builder, dataset)
+    if link and isinstance(command, Train):
+        has_one_thread = use_one_thread_if_faster(spec, builder, dataset)
+        if has_one_thread and is_short(command, dataset, order):
+            link.send(Short())
     report_status("building the model")
     return build_model(spec, builder, dataset), dataset, order, inheritance
 
@@ -181,7 +184,7 @@ def _train(command: Train, link: Link, report_status: ReportStatus) -> Outcome:
     if cluster:
         report_status(f"waiting for the hosts {listing(cluster.addresses)} to meet")
     replicas = replicas_on(command.devices, cluster)
-    model, dataset, order, inheritance = _build(command, report_status)
+    model, dataset, order, inheritance = _build(command, report_status, link)
     if not (cluster and cluster.rank):
         with tf.device(HOST):
             planned = plan(inputs, model, dataset, order, inheritance)

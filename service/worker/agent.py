@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from functools import partial
 
 from service.context import Context
 from service.devices import explain
@@ -12,7 +13,7 @@ from service.models import new_id
 from service.models.database import UNAVAILABLE
 from service.protocol import Failed
 from service.scheduling import fleet
-from service.scheduling.placement import FreeResources, may_have_work
+from service.scheduling.placement import may_have_work
 from service.scheduling.requirements import WorkerResources, read_requirements
 from service.sweeps.scheduler import Scheduler
 from service.webhooks.sender import Sender
@@ -23,6 +24,7 @@ from service.worker.model_pool import ModelPool
 from service.worker.prediction_supervisor import PredictionSupervisor
 from service.worker.request_runner import RequestRunner
 from service.worker.role import AttemptContext
+from service.worker.slots import Slots
 from service.worker.threads import start_thread
 from service.worker.warm_pool import WarmPool
 
@@ -30,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 
 class Agent:
-    def __init__(self, context: Context, resources: WorkerResources, slots: int) -> None:
+    def __init__(self, context: Context, resources: WorkerResources, slots: int | None) -> None:
         self.id = new_id("worker")
         self.leaving = threading.Event()
         """Once set, running jobs checkpoint and go back to the queue, and no other is claimed."""
@@ -38,10 +40,9 @@ class Agent:
         """As `leaving`, but undoing the drain puts a new one in its place."""
         self._fault: str | None = None
         """Why the worker has to drain itself, until the database knows."""
-        self._context, self._resources, self._slots = context, resources, slots
+        self._context, self._resources = context, resources
+        self.slots = Slots(resources.devices, slots)
         self._lease = context.settings.lease_seconds
-        self._running: dict[leases.Attempt, list[str]] = {}
-        """With the names of their devices."""
         self._changed = threading.Condition()
         self._closed = threading.Event()
         self._warm_pool = WarmPool()
@@ -69,21 +70,17 @@ class Agent:
         self._log.info("The worker is ready, with %s", names)
 
     def work(self) -> None:
-        """Runs queued jobs and predictions until none is left that fits the free devices."""
+        """Starts queued jobs and predictions until none is left that fits the free devices."""
         while claim := self._claim():
-            try:
-                # Devices may be left for another job.
-                start_thread(self.work)
-                self._run(claim)
-            finally:
-                with self._changed:
-                    del self._running[claim.attempt]
-                    self._changed.notify_all()
+            start_thread(self._run_and_release, claim)
+            # Devices may be left for another job.
+            start_thread(self.work)
+            self._wait_for_room(claim.attempt)
 
     def close(self) -> None:
         self.leaving.set()
         with self._changed:
-            self._changed.wait_for(lambda: not self._running)
+            self._changed.wait_for(lambda: self.slots.is_idle)
         self._closed.set()
         self.requests.wake()
         self.webhooks.wake()
@@ -103,9 +100,7 @@ class Agent:
 
     def _claim(self) -> leases.Claim | None:
         with self._changed:
-            taken = {name for names in self._running.values() for name in names}
-            unused = {device.name for device in self._resources.devices} - taken
-            free = FreeResources(self._slots - len(self._running), unused)
+            free = self.slots.free
             if not (self._is_open and free.slots and free.devices):
                 return None
             try:
@@ -120,8 +115,30 @@ class Agent:
             except UNAVAILABLE:
                 return None
             if claim:
-                self._running[claim.attempt] = claim.members[claim.rank].devices
+                self.slots.take(claim.attempt, claim.members[claim.rank].devices)
             return claim
+
+    def _wait_for_room(self, attempt: leases.Attempt) -> None:
+        """Meanwhile Celery gives the wake-ups to other workers."""
+        with self._changed:
+            self._changed.wait_for(
+                lambda: attempt not in self.slots or self.slots.has_room_beside(attempt)
+            )
+
+    def _run_and_release(self, claim: leases.Claim) -> None:
+        try:
+            self._run(claim)
+        finally:
+            with self._changed:
+                self.slots.release(claim.attempt)
+                self._changed.notify_all()
+        self.work()
+
+    def _mark_short(self, attempt: leases.Attempt) -> None:
+        with self._changed:
+            if attempt in self.slots:
+                self.slots.mark_short(attempt)
+                self._changed.notify_all()
 
     def _run(self, claim: leases.Claim) -> None:
         names = claim.members[claim.rank].devices
@@ -133,7 +150,10 @@ class Agent:
         def is_called_off() -> bool:
             return self.leaving.is_set() or drained.is_set()
 
-        attempt = AttemptContext(claim, devices, trainer, is_called_off, self._resources.left_out)
+        # In a thread, as a claim may hold the lock while it waits for the database.
+        mark_short = partial(start_thread, self._mark_short, claim.attempt)
+        left_out = self._resources.left_out
+        attempt = AttemptContext(claim, devices, trainer, is_called_off, left_out, mark_short)
         chief = PredictionSupervisor if claim.prediction else JobSupervisor
         outcome = (Follower if claim.rank else chief)(self._context, attempt).run()
         if isinstance(outcome, Failed) and outcome.is_fault_of_host:
@@ -161,7 +181,9 @@ class Agent:
     def _check_in(self) -> None:
         fault = self._fault
         with self._context.database.write() as session:
-            worker = fleet.check_in(session, self.id, self._slots, self._resources, self._lease)
+            worker = fleet.check_in(
+                session, self.id, self.slots.count, self._resources, self._lease
+            )
             # Or a job on several hosts could enlist it while its own jobs checkpoint.
             if self.leaving.is_set():
                 fleet.begin_to_stop(worker)

@@ -29,7 +29,7 @@ class Worker(celery.apps.worker.Worker):
         """Celery's signal handlers come after the first claim, and restart on a hang-up."""
 
 
-def run_worker(context: Context, resources: WorkerResources, slots: int) -> None:
+def run_worker(context: Context, resources: WorkerResources, slots: int | None) -> None:
     """Returns after SIGTERM or Ctrl-C, once its jobs have checkpointed. A second Ctrl-C exits."""
     # Without timeouts, a frozen Redis would keep the worker from stopping.
     app = celery_app(context.settings, socket_timeout=5, socket_connect_timeout=5)
@@ -86,7 +86,7 @@ def run_worker(context: Context, resources: WorkerResources, slots: int) -> None
             app=app,
             hostname=agent.id,
             pool_cls="threads",
-            concurrency=slots,
+            concurrency=agent.slots.count,
             quiet=True,
             without_mingle=True,
             without_gossip=True,

@@ -21,7 +21,7 @@ from service.worker.supervisor import Supervisor
 class JobSupervisor(Supervisor):
     def __init__(self, context: Context, attempt: AttemptContext) -> None:
         super().__init__(context, attempt)
-        job = attempt.claim.job
+        job, self._mark_short = attempt.claim.job, attempt.mark_short
         self._recorder = Recorder(context.storage, self._outbox.discard)
         self._adjustments_sent = len(job.adjustments)
         timeout = job.spec["timeout_seconds"] or math.inf
@@ -50,6 +50,9 @@ class JobSupervisor(Supervisor):
             self._adjustments_sent += 1
 
     def _take(self, entry: Entry) -> None:
+        if isinstance(entry, protocol.Short):
+            self._mark_short()
+            return
         if isinstance(entry, protocol.Planned):
             entry, self._can_save = self._with_device_warnings(entry), True
         elif isinstance(entry, protocol.Saved):

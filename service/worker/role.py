@@ -28,12 +28,14 @@ class AttemptContext(NamedTuple):
     is_called_off: Callable[[], bool]
     """Whether the worker stops, or has been drained since the claim."""
     left_out: tuple[UnusableDevice, ...]
+    mark_short: Callable[[], object] = lambda: None
+    """Lets the worker start other work beside this."""
 
 
 class Role(ABC):
     def __init__(self, context: Context, attempt: AttemptContext) -> None:
         self._context, self._settings = context, context.settings
-        self._claim, self._devices, self._trainer, self._is_called_off, self._left_out = attempt
+        self._claim, self._devices, self._trainer, self._is_called_off, self._left_out, _ = attempt
         self._attempt = self._claim.attempt
         fields = {"job": self._claim.job.id, "attempt": self._attempt.number}
         if self._claim.prediction:

@@ -1,9 +1,11 @@
 """`trainop worker`, real but for its trainers, which answer at once and never load TensorFlow."""
 
+import sys
 import time
 
 from service import protocol
 from service.cli import main
+from service.devices import cpu
 from service.worker import warm_pool
 from tests.support.installation import PLANNED
 
@@ -18,7 +20,8 @@ class PlayedTrainer:
 
     def send(self, message):
         match message:
-            case protocol.Train(folder=folder):
+            case protocol.Train(folder=folder, inputs=inputs):
+                self._entries += [protocol.Short()] * (inputs.spec.name == "short")
                 (folder := folder / "step-1.1").mkdir(parents=True)
                 size = (folder / protocol.WEIGHTS_FILE).write_bytes(b"weights")
                 saved = protocol.CheckpointRef(step=1, folder=folder, size=size, metrics={})
@@ -49,4 +52,5 @@ class PlayedTrainer:
 
 if __name__ == "__main__":
     warm_pool.TrainerProcess, warm_pool.can_fork = PlayedTrainer, lambda: False
-    main(["worker", "--devices=cpu", "--slots=1"])
+    cpu.usable_cores = lambda: 3
+    main(["worker", "--devices=cpu", *sys.argv[1:]])
