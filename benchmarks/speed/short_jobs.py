@@ -129,6 +129,8 @@ def _run_sweep(service: Service, rows: Rows, seed: int) -> tuple[float, float]:
             "schedule.learning_rate": {"log": RANGES["rate"]},
             "model.dropout": {"uniform": RANGES["dropout"]},
             "optimizer.weight_decay": {"log": RANGES["weight_decay"]},
+            # The script's trials each start from other weights, too.
+            "train.seed": {"int": [0, 10**6]},
         },
         "trials": TRIALS,
         "halving": {"first_steps": first * rows.epoch_steps, "factor": FACTOR},
