@@ -57,6 +57,8 @@ class Pinned(Record):
 
     revision: str | None = None
     compile: bool | None = None
+    date: str | None = None
+    """For a chat template that writes today's."""
 
 
 class Best(Record):
@@ -375,7 +377,7 @@ class Metrics(Record):
 
 
 class InitialScores(Record):
-    """Of the weights from `init.job`, before the first step. A later attempt may repeat it."""
+    """Of the weights before the first step. A later attempt may repeat it."""
 
     kind: Literal["initial_scores"] = "initial_scores"
     step: int

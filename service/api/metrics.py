@@ -35,6 +35,7 @@ EVENT_TYPES = (
     "epoch",
     "checkpoint",
     "evaluation",
+    "sample",
     "bad_step",
     "rewind",
     "adjusted",

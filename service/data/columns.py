@@ -28,7 +28,8 @@ _AS_A_TABLE = (
 )
 _NESTED_ADVICE = {
     "target": "give each row one value, or for lists of labels set task to multilabel",
-    "text": "put the model's text in a column of its own, or to train on JSON set the type to text",
+    "text": "put the model's text in a column of its own, or to train on JSON set the type to text"
+    ". For chats, leave data.text out",
 }
 
 

@@ -25,6 +25,34 @@ class LabelCount(BaseModel):
     """In the training loss, if the job has `train.class_weight`."""
 
 
+class TextPart(BaseModel):
+    text: str
+    is_trained: bool
+
+
+class Transcript(BaseModel):
+    """A chat or a pair, with the tokens that the loss counts."""
+
+    parts: list[TextPart]
+    token_ids: list[int]
+    trained_positions: list[int]
+
+
+class TokenCounts(BaseModel):
+    tokens: int
+    trained: int
+    """Those of the replies, which the loss is a mean over."""
+    cut_rows: int
+    skipped_rows: int
+    """They have nothing to learn, and are not among `rows`."""
+
+
+class Dialogues(BaseModel):
+    form: Literal["chats", "pairs"]
+    counts: dict[str, TokenCounts]
+    """By split."""
+
+
 class ExampleRow(BaseModel):
     """A training row as the model gets it."""
 
@@ -32,6 +60,7 @@ class ExampleRow(BaseModel):
     row: int
     inputs: dict[str, JsonValue]
     target: JsonValue
+    transcript: Transcript | None = None
 
 
 class FileReading(BaseModel):
@@ -48,6 +77,7 @@ class DataDescription(BaseModel):
     labels: list[LabelCount] | None = None
     positive_label: str | None = None
     """Of two labels, the one that `roc_auc` and `pr_auc` are about."""
+    dialogues: Dialogues | None = None
     examples: list[ExampleRow] = []
     files: list[FileReading] = []
     is_whole: bool = True

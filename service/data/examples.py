@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PlainSerializer, PlainValidator
 
-from service.data.description import ColumnUse, FileReading, LabelCount
+from service.data.description import ColumnUse, Dialogues, FileReading, LabelCount
 from service.data.row_schema import RowSchema
 
 Arrays = dict[str, NDArray[Any]]
@@ -70,3 +70,4 @@ class Dataset:
     """False where a plan has read only the first rows."""
     schema: RowSchema | None = None
     """None for a task that makes no predictions."""
+    dialogues: Dialogues | None = None

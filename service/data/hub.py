@@ -14,6 +14,7 @@ from huggingface_hub.errors import (
 )
 
 from service.data.files import path_of_url
+from service.data.generation_settings import GENERATION_FILE, TEMPLATE_FILE
 from service.specs.faults import refuse
 
 TOKENIZER_FILES = [
@@ -25,6 +26,8 @@ TOKENIZER_FILES = [
     "vocab.txt",
     "vocab.json",
     "merges.txt",
+    GENERATION_FILE,
+    TEMPLATE_FILE,
 ]
 WEIGHT_FILES = ["model.safetensors", "model-*.safetensors", "model.safetensors.index.json"]
 MAX_REASON_LENGTH = 300

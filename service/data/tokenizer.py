@@ -1,8 +1,8 @@
 """A model's tokenizer, as the `tokenizers` library runs it."""
 
+import dataclasses
 import hashlib
 import json
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, cast
@@ -11,6 +11,7 @@ from pydantic import PlainSerializer, PlainValidator
 from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, processors
 from tokenizers import pre_tokenizers as splitters
 
+from service.data.generation_settings import GenerationSettings, read_generation_settings
 from service.data.tokenizer_settings import (
     Settings,
     Style,
@@ -43,7 +44,7 @@ _AS_JSON = PlainSerializer(lambda backend: backend.to_str())
 _FROM_JSON = PlainValidator(Tokenizer.from_str)
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class TextTokenizer:
     backend: Annotated[Any, _FROM_JSON, _AS_JSON]
     """A `tokenizers.Tokenizer` with neither padding nor truncation."""
@@ -54,6 +55,14 @@ class TextTokenizer:
     """A text's ids are its UTF-8 bytes."""
     field: str = "model.name"
     """The field of the spec that names it."""
+    generation: GenerationSettings = dataclasses.field(default_factory=GenerationSettings)
+
+    @property
+    def stop_ids(self) -> list[int]:
+        return list(dict.fromkeys([self.end_id, *self.generation.stop_ids]))
+
+    def with_generation(self, **changes: Any) -> "TextTokenizer":
+        return dataclasses.replace(self, generation=dataclasses.replace(self.generation, **changes))
 
     @property
     def vocabulary_size(self) -> int:
@@ -97,6 +106,7 @@ def load_tokenizer(field: str, folder: Path, is_legacy: bool = False) -> TextTok
         settings, style = (read_legacy_settings if is_legacy else read_settings)(folder)
         backend = _read_backend(folder, settings, style, is_legacy)
         unsupported = [] if is_legacy else list(unsupported_settings(settings, style, backend))
+        generation = read_generation_settings(folder, settings)
     except Exception as error:  # The library raises nothing narrower.
         raise refuse(field, f"its tokenizer cannot be read: {error}") from None
     if unsupported:
@@ -110,7 +120,8 @@ def load_tokenizer(field: str, folder: Path, is_legacy: bool = False) -> TextTok
     if end is None:
         raise refuse(field, "its tokenizer names neither an eos_token nor a sep_token")
     pad = _special(backend, settings, "pad_token") or end
-    return TextTokenizer(backend, backend.token_to_id(pad), backend.token_to_id(end), field=field)
+    pad_id, end_id = backend.token_to_id(pad), backend.token_to_id(end)
+    return TextTokenizer(backend, pad_id, end_id, field=field, generation=generation)
 
 
 def byte_spellings() -> list[str]:

@@ -44,8 +44,8 @@ _REQUIRED: Settings = {
 
 def read_settings(folder: Path) -> tuple[Settings, Style]:
     """With the precedence that transformers gives the files."""
-    config, own = _read(folder, "config.json"), _read(folder, "tokenizer_config.json")
-    roles = _read(folder, "special_tokens_map.json")
+    config, own = read_json(folder, "config.json"), read_json(folder, "tokenizer_config.json")
+    roles = read_json(folder, "special_tokens_map.json")
     settings = roles | own if "added_tokens_decoder" in own else own | roles
     settings["additional_special_tokens"] = [
         token
@@ -54,7 +54,7 @@ def read_settings(folder: Path) -> tuple[Settings, Style]:
         for tokens in [source.get(key) or []]
         for token in (tokens.values() if isinstance(tokens, dict) else tokens)
     ]
-    settings["added_tokens"] = _read(folder, "added_tokens.json")
+    settings["added_tokens"] = read_json(folder, "added_tokens.json")
     settings["model_type"] = model_type = config.get("model_type")
     settings["tokenizer_class"] = name = own.get("tokenizer_class") or config.get("tokenizer_class")
     if name:
@@ -72,7 +72,7 @@ def read_legacy_settings(folder: Path) -> tuple[Settings, Style]:
     """As version 0.1.0 read them."""
     settings: Settings = {}
     for name in ("config.json", "special_tokens_map.json", "tokenizer_config.json"):
-        settings |= _read(folder, name)
+        settings |= read_json(folder, name)
     style = _style_of_files(folder)
     names = f"{settings.get('model_type')} {settings.get('tokenizer_class')}".lower()
     return settings, Style.ROBERTA if style is Style.GPT2 and "roberta" in names else style
@@ -114,5 +114,5 @@ def _style_of_files(folder: Path) -> Style:
     return Style.BERT if (folder / "vocab.txt").is_file() else Style.GPT2
 
 
-def _read(folder: Path, name: str) -> Settings:
+def read_json(folder: Path, name: str) -> Settings:
     return dict(json.loads((folder / name).read_bytes())) if (folder / name).is_file() else {}

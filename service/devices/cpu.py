@@ -10,7 +10,7 @@ from service.devices import Device
 
 
 def logical_cpus(count: int) -> list[Device]:
-    model, memory, cores = _model(), round(_memory() / 2**30, 1), usable_cores()
+    model, memory, cores = _model(), round(usable_memory() / 2**30, 1), usable_cores()
     return [
         Device(kind="cpu", index=index, model=model, memory_gib=memory, cores=cores)
         for index in range(count)
@@ -42,7 +42,7 @@ def _model() -> str:
     return platform.machine() or "CPU"
 
 
-def _memory() -> int:
+def usable_memory() -> int:
     """The machine's, or the container's limit where that is lower."""
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     with suppress(OSError, ValueError):

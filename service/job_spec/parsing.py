@@ -64,7 +64,7 @@ def _fill_dependent_defaults(fields: dict[str, Any]) -> list[Fault]:
     if (task := TASKS.get(str(fields.get("task")))) is None:
         return []
     if isinstance(fields.get("data"), dict):
-        fields["data"] = task.with_defaults(fields["data"])
+        fields["data"] = task.with_defaults(fields["data"], fields.get("model"))
     return _fill_metric(fields, task)
 
 
@@ -72,7 +72,7 @@ def _fill_rate(fields: dict[str, Any]) -> None:
     model, schedule = fields.get("model"), fields.get("schedule", {})
     schedule = {"type": schedule} if isinstance(schedule, str) else schedule
     kind = MODELS.get(str(model.get("type"))) if isinstance(model, dict) else None
-    rate = kind and kind.learning_rate
+    rate = kind and kind.default_rate(fields["model"])
     if rate and isinstance(schedule, dict) and schedule.get("type") != "piecewise":
         fields["schedule"] = {"learning_rate": rate, **schedule}
 

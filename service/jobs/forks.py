@@ -93,7 +93,8 @@ def keep_initial_scores(job: Job, report: InitialScores) -> tuple[str, Json]:
         if parents
         else f"The parent has no scores {at}."
     )
-    return f"Before the first step: {_summary(own)}. {beside}", {**scores, "best": False}
+    beside = f" {beside}" if job.init_job_id else ""
+    return f"Before the first step: {_summary(own)}.{beside}", {**scores, "best": False}
 
 
 def _summary(scores: Mapping[str, float]) -> str:

@@ -78,7 +78,7 @@ def plan(
 
 
 def export_formats(job: Job) -> tuple[str, ...]:
-    return MODELS[job.spec["model"]["type"]].export_formats
+    return MODELS[job.spec["model"]["type"]].export_formats_of(job.spec["model"])
 
 
 def export(
@@ -89,6 +89,7 @@ def export(
         job = get_job(session, job_id)
         if format not in (fitting := export_formats(job)):
             problem = f"{format} does not fit a model of type {job.spec['model']['type']}"
+            problem += " without model.lora" * (format == "peft")
             raise refuse("format", f"{problem}; the formats that do are {listing(fitting)}")
         checkpoint, sources = find_checkpoint(session, job, name), Sources.of(job)
         if made := session.get(Export, (job_id, checkpoint.step, format)):

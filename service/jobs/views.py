@@ -73,7 +73,7 @@ class JobView(View):
     metrics: dict[str, Number]
     """The latest values, without those of single variables. In the end also `test/NAME`."""
     initial_scores: InitialScoresView | None
-    """Of the weights from `init.job`, before the first step."""
+    """Before the first step, of a job that has `init.job`, or chats or pairs to learn."""
     best: Best | None
     error: JobError | None
     stored_bytes: int

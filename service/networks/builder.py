@@ -7,11 +7,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import keras
+from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from service.data.files import Source
 from service.data.tokenizer import TextTokenizer
 from service.networks.network import Head, Network
+from service.specs.export_formats import SAVED_MODEL
 from trainop.plugins import Plugin
+
+BASE_FILE = "base.json"
 
 
 class ModelOrigin(NamedTuple):
@@ -23,6 +28,25 @@ class ModelOrigin(NamedTuple):
     report_status: Callable[[str], None] = lambda _: None
     is_legacy: bool = False
     """Read the model as version 0.1.0 did, for a job that began under that version."""
+    date: str | None = None
+    """Of the job's first attempt, if its chat template has asked for it."""
+
+
+class BaseWeights(BaseModel):
+    """Which pretrained weights a checkpoint's adapters belong to, and how they are added."""
+
+    name: str
+    revision: str | None
+    sha256: str
+    """Of the hashes of its files of weights."""
+    type: str
+    scale: float
+
+
+class Translation(NamedTuple):
+    values: dict[str, NDArray[Any]]
+    """By variable name."""
+    warnings: list[str]
 
 
 class Builder(ABC):
@@ -32,6 +56,8 @@ class Builder(ABC):
     tokenizer: TextTokenizer | None = None
     revision: str | None = None
     """The hub's commit."""
+    base: BaseWeights | None = None
+    """Known once it has built a network that has a base."""
 
     def __init__(self, spec: Any, origin: ModelOrigin) -> None:
         self.spec, self.origin = spec, origin
@@ -57,9 +83,23 @@ class Builder(ABC):
         """For the export format `transformers`. Returns entries for the manifest."""
         raise NotImplementedError
 
-    def load_pretrained(self, folder: Path, given: Any, head: Head) -> Network:
-        """Reads such a folder afresh."""
+    def load_pretrained(self, folder: Path, given: Any, head: Head) -> Network | None:
+        """Reads such a folder afresh, if memory has room for a second model."""
         raise NotImplementedError
+
+    def save_adapters(
+        self, folder: Path, trained: Network, given: Any, head: Head
+    ) -> dict[str, Any]:
+        """For the export format `peft`. Returns entries for the manifest."""
+        raise NotImplementedError
+
+    def translate(self, path: Path, network: Network) -> Translation | None:
+        """Of a file of weights that has another library's names. Raises `InvalidSpec`."""
+        return None
+
+    def final_formats(self, network: Network) -> list[str]:
+        """A job ends with an export in the first of these that fits it."""
+        return [SAVED_MODEL]
 
     def products(self, width: int) -> float:
         """The multiplications for a row of that many values, if they may be few."""

@@ -1,6 +1,6 @@
 """What the trainer needs of a neural model, whatever its source."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -99,6 +99,14 @@ class Network:
     has_pretrained_embeddings: bool = False
     exact_layers: Sequence[keras.Layer] = ()
     """Those that mixed precision must leave in float32."""
+    scored: Callable[[Batch, bool], tf.Tensor] | None = None
+    """Where `forward`'s outputs are too large: the losses of a batch that has its targets."""
+    base: Collection[str] = ()
+    """The names of the frozen variables that its builder loads, and no checkpoint holds."""
+
+    def for_loss(self, batch: Batch, training: bool) -> tf.Tensor:
+        """What the task's `loss_sum` and `observe` take."""
+        return (self.scored or self.forward)(batch, training)
 
 
 def walk_layers(root: keras.Layer) -> Iterator[tuple[str, keras.Layer]]:

@@ -1,7 +1,7 @@
 """What the API knows of a type of model."""
 
-from collections.abc import Iterator
-from typing import ClassVar
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
 
 from service.inputs import INPUTS
 from service.inputs.spec import InputSpec
@@ -36,6 +36,21 @@ class ModelSpec(Section):
         """Those that it takes, of the fields that not every model does."""
         own = ["data.inputs"] if cls.is_users_own else []
         return sorted({field for kind in cls.inputs() for field in kind.fields}.union(own))
+
+    @classmethod
+    def default_rate(cls, model: Mapping[str, Any]) -> float | None:
+        """For the section as it was written."""
+        return cls.learning_rate
+
+    @classmethod
+    def export_formats_of(cls, model: Mapping[str, Any]) -> tuple[str, ...]:
+        """For the section as it is stored."""
+        return cls.export_formats
+
+    @property
+    def has_base(self) -> bool:
+        """Whether its checkpoints leave out weights, which are then read from `repository`."""
+        return False
 
     def files(self) -> dict[str, str]:
         """By field: the user's files that it names."""

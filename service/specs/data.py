@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from service.specs.base import Count, Fraction, Index, Name, Names, Section, as_list
 from service.specs.faults import Fault
+from service.specs.generation import PromptText
 
 DEFAULT_VALIDATION_FRACTION = 0.1
 DEFAULT_WEIGHT = "sample_weight"
@@ -105,8 +106,12 @@ class Data(Section):
     """For a Keras model with several inputs: the column that each one takes, as it is."""
     text: Names | None = None
     """A column, or two for sentence pairs."""
+    messages: Name | None = None
+    """The column of chats, if it is not `messages`."""
+    chat_template: Annotated[PromptText, Field(min_length=1)] | None = None
+    """In place of the model's own: a template in Jinja, or `plain`."""
     max_length: Annotated[Count, Field(ge=2)] = 128
-    """Tokens in a row."""
+    """Tokens in a row; for a language model under LoRA, 1,024 by default."""
     stride: Index | None = None
     """Tokens that neighbouring windows of a context share: a third of `max_length`."""
     max_answer_length: Count = 30
@@ -148,6 +153,8 @@ class Data(Section):
             yield Fault("features", f'includes the target "{self.target}"')
         if self.target in as_list(self.text):
             yield Fault("text", f'includes the target "{self.target}"')
+        if self.text:
+            yield from self.without_effect("beside data.text", "messages", "chat_template")
         if len(as_list(self.text)) > 2:
             yield Fault("text", "takes one column, or two for sentence pairs")
         if self.stride is not None and self.stride >= self.max_length:

@@ -10,6 +10,7 @@ EXPORT_FORMATS = {
     SAVED_MODEL: "service.training.export.saved_model:write",
     "keras": "service.training.export.keras_file:write",
     "transformers": "service.training.export.transformers_folder:write",
+    "peft": "service.training.export.peft_folder:write",
 }
 
 if TYPE_CHECKING:

@@ -13,7 +13,9 @@ from pydantic import (
 
 from service.specs.base import ByShape, Count, Fraction, Index, Name, NonNegative, Positive, Section
 from service.specs.faults import Fault
+from service.specs.generation import Prompt, TokenCount
 
+MAX_PROMPTS = 16
 NEEDS_A_LENGTH = "the job needs a length: set train.steps or train.epochs"
 
 Precision = Literal["float32", "mixed_bfloat16", "mixed_float16"]
@@ -83,6 +85,14 @@ class Evaluation(Section):
     max_batches: Count | None = None
     patience: Count | None = None
     """Stop after this many evaluations in a row without improvement."""
+    prompts: Annotated[list[Prompt], Field(max_length=MAX_PROMPTS)] = []
+    """Texts or chats that a language model answers at the start and at each evaluation."""
+    max_tokens: TokenCount = 64
+    """Of each of those answers."""
+
+    def faults(self) -> Iterator[Fault]:
+        if not self.prompts:
+            yield from self.without_effect("without evaluation.prompts", "max_tokens")
 
 
 class Checkpointing(Section):

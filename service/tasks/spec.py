@@ -42,12 +42,13 @@ class TaskSpec:
     needs: str | None = None
     """Its files, in words, where not every table will do."""
     why_no_predictions: str | None = None
+    generates = False
 
     @property
     def default_metric(self) -> str:
         return next(iter(self.metrics))
 
-    def with_defaults(self, data: dict[str, Any]) -> dict[str, Any]:
+    def with_defaults(self, data: dict[str, Any], model: object) -> dict[str, Any]:
         """The `data` section as written, with the defaults that the task adds."""
         return data
 

@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pkgutil import resolve_name
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ from pydantic import JsonValue
 
 from service.data.codec import Codec, DataContext
 from service.data.columnar import columnar_dataset
+from service.data.description import Transcript
 from service.data.examples import (
     IS_REAL,
     TARGET,
@@ -27,6 +28,7 @@ from service.data.examples import (
 )
 from service.data.new_rows import NewRows
 from service.data.row_schema import KnownColumn
+from service.data.tokenizer import TextTokenizer
 from service.inputs import INPUTS
 from service.inputs.input import Batch, Input, rounded
 from service.networks.network import Head, Network, Objective
@@ -34,6 +36,7 @@ from service.reports.builder import COUNT, LOSS, OF_BASELINE, ReportBuilder
 from service.reports.builder import Metric as Metric
 from service.specs.data import Data
 from service.specs.faults import refuse
+from service.specs.generation import Generation, GenerationRequest
 from service.specs.loss import LossSpec
 from service.specs.run import Evaluation, Train
 from service.tasks.answers import as_columns, as_json
@@ -48,6 +51,19 @@ class CodedTarget(NamedTuple):
     values: NDArray[Any]
     """As `TARGET` in a batch."""
     is_present: NDArray[np.bool_]
+
+
+class Generator(Protocol):
+    def merge_adapters(self) -> None:
+        """Makes it faster, and the network unfit to train on."""
+
+    def start(
+        self, request: GenerationRequest, earlier: Sequence[int] = ()
+    ) -> Iterator[Generation]:
+        """Raises `InvalidSpec` at once, and computes only when asked for more.
+
+        It goes on from the tokens that were generated `earlier`, and ends with a `finish_reason`.
+        """
 
 
 class TaskOptions(NamedTuple):
@@ -78,6 +94,8 @@ class Task(ABC):
     """By label: what `train.class_weight` comes to."""
     checked_rows = 32
     """How many rows an export is compared on."""
+    is_scored_at_start = False
+    """Whether the model may be able to do it before its first step."""
 
     def __init__(self, target: Any, options: TaskOptions) -> None:
         self.target, self.options = target, options
@@ -107,6 +125,24 @@ class Task(ABC):
     def show(self, target: NDArray[Any]) -> JsonValue:
         """One row's, for the plan."""
         return None if self.target_filler is not None else rounded(target)
+
+    def transcript(self, given: Input, row: Arrays) -> Transcript | None:
+        """For the plan, where the loss counts only some of a row's tokens."""
+        return None
+
+    @classmethod
+    def preprocessing_without_data(
+        cls, tokenizer: TextTokenizer, data: Data
+    ) -> tuple[str, Any, Any]:
+        """Of a task that generates: its kind of input, their preprocessing, and the target's."""
+        raise NotImplementedError
+
+    def new_generator(self, network: Network, given: Input) -> Generator:
+        raise NotImplementedError
+
+    def sample_requests(self) -> list[GenerationRequest]:
+        """For `evaluation.prompts`."""
+        return []
 
     def scalings(self) -> dict[str, tuple[float, float]]:
         """For a checkpoint's `DataSummary`."""

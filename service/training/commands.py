@@ -9,7 +9,6 @@ import tensorflow as tf
 from service.data.examples import Dataset
 from service.data.order import BatchOrder
 from service.devices import DeviceError
-from service.networks.builder import ModelOrigin
 from service.protocol import (
     Answer,
     Command,
@@ -36,14 +35,14 @@ from service.training.checkpoints.init import load_initial_state
 from service.training.checkpoints.manager import CheckpointManager
 from service.training.distribution.replicas import Replicas
 from service.training.distribution.strategies import replicas_on
-from service.training.export.bundle import export
+from service.training.export.bundle import export, export_at_end
 from service.training.export.sample import first_rows
 from service.training.failures import failure_of
 from service.training.link import Link
 from service.training.loop.health import has_exploded
 from service.training.loop.loop import train
 from service.training.loop.state import RunState
-from service.training.model.build import HOST, build_model, builder_for, rebuild_model
+from service.training.model.build import HOST, build_model, fresh_builder, rebuild_model
 from service.training.model.datasets import prepare
 from service.training.model.determinism import deterministic_kernels
 from service.training.model.indices import index_check
@@ -92,10 +91,8 @@ def run_command(command: Command, link: Link) -> Answer:
 def _build(
     command: Command | Load, report_status: ReportStatus, link: Link | None = None
 ) -> tuple[TrainableModel, Dataset, BatchOrder, Inheritance | None]:
-    inputs, spec, files = command.inputs, command.inputs.spec, command.inputs.files
-    builder = builder_for(
-        spec, ModelOrigin(files, inputs.pinned.revision, None, report_status, inputs.is_legacy)
-    )
+    inputs, spec = command.inputs, command.inputs.spec
+    builder = fresh_builder(inputs, report_status)
     report_status("reading the data")
     inheritance, tokenizer = inheritance_of(inputs), builder.tokenizer
     quick_bytes = (
@@ -230,7 +227,7 @@ def _train(command: Train, link: Link, report_status: ReportStatus) -> Outcome:
             indices.run()
         report_status(f"exporting checkpoint {best.step}")
         sample = first_rows(model, dataset.train, inputs)
-        file = export(model, sample, command.job_id, best, command.folder)
+        file = export_at_end(model, sample, command.job_id, best, command.folder)
     warnings = list(_final_warnings(run.progress))
     return Finished(
         export=file,

@@ -22,6 +22,7 @@ def describe_data(model: TrainableModel, dataset: Dataset) -> DataDescription:
             row=origin.row,
             inputs=inputs,
             target=model.task.show(batch[TARGET][at]) if TARGET in batch else None,
+            transcript=model.task.transcript(model.input, {k: v[at] for k, v in batch.items()}),
         )
         for at, (origin, inputs) in enumerate(
             zip(dataset.train.origins(indices), model.input.show(batch), strict=True)
@@ -36,6 +37,7 @@ def describe_data(model: TrainableModel, dataset: Dataset) -> DataDescription:
             for each in dataset.labels[:MAX_LABELS_LISTED]
         ],
         positive_label=model.task.positive_label,
+        dialogues=dataset.dialogues,
         examples=examples,
         files=list(dataset.files[:MAX_FILES_LISTED]),
         is_whole=dataset.is_whole,

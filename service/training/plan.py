@@ -7,8 +7,8 @@ from service.data.order import BatchOrder
 from service.devices.cpu import lacks_bfloat16
 from service.job_spec.spec import JobSpec
 from service.protocol import JobInputs, ParameterCounts, Pinned, Planned
-from service.specs.faults import listing
-from service.specs.patterns import matching
+from service.specs.faults import InvalidSpec, listing, refuse
+from service.specs.patterns import is_required, matching
 from service.specs.rates import Rates
 from service.specs.resources import DeviceKind
 from service.training.checkpoints.inheritance import Inheritance
@@ -37,6 +37,7 @@ def plan(
     total_steps = spec.train.total_steps(order.steps_per_epoch)
     # A model that could not be exported is refused before it trains.
     model.signatures()
+    _check_prompts(model)
     init_warnings = load_initial_weights(inputs, model, dataset, total_steps, inheritance)
     steps = total_steps if dataset.is_whole else spec.train.steps
     rates = Rates(spec.schedule, steps) if steps else None
@@ -78,6 +79,14 @@ def plan(
     )
 
 
+def _check_prompts(model: TrainableModel) -> None:
+    for at, request in enumerate(model.task.sample_requests()):
+        try:
+            model.task.new_generator(model.network, model.input).start(request)
+        except InvalidSpec as error:
+            raise refuse(f"evaluation.prompts[{at}]", error.faults[0].message) from None
+
+
 def with_memory(
     planned: Planned, spec: JobSpec, model: TrainableModel, dataset: Dataset
 ) -> Planned:
@@ -91,7 +100,8 @@ def with_memory(
 
 def pinned_by(inputs: JobInputs, model: TrainableModel, order: BatchOrder) -> Pinned:
     compiles = compiles_on_cpu(inputs, model, inputs.spec.train.total_steps(order.steps_per_epoch))
-    return Pinned(revision=model.builder.revision, compile=compiles)
+    date = model.input.tokenizer.generation.date if model.input.tokenizer else None
+    return Pinned(revision=model.builder.revision, compile=compiles, date=date)
 
 
 def device_warnings(spec: JobSpec, kind: DeviceKind) -> Iterator[str]:
@@ -109,15 +119,18 @@ def _warnings(spec: JobSpec, model: TrainableModel, dataset: Dataset) -> Iterato
     decays = any(each.optimizer and each.optimizer.weight_decay.rate for each in model.weights)
     if decays and not any(each.decayed for each in model.weights):
         yield "Weight decay has no effect: it excludes every trained variable."
-    wanted = matching([*spec.freeze.only, *spec.freeze.except_], model.tensors)
+    patterns = [*spec.freeze.only, *spec.freeze.except_]
+    wanted = matching(patterns, model.tensors)
     if locked := [
         each.name
         for each in model.weights
         if (each.name in wanted or spec.freeze.until_step is not None)
         and each.role == "frozen"
-        and not each.variable.trainable
+        and not (each.variable.trainable or each.is_base)
     ]:
         yield f"The model itself marks {listing(locked)} as not trainable, so they stay frozen."
+    if any(not matching([each], model.tensors) for each in patterns if is_required(each)):
+        yield "With model.lora, the pretrained weights stay frozen whatever freeze says."
     if spec.train.recompute and not recomputable(blocks):
         yield "train.recompute saves no memory: the model has no block to compute again."
     if (

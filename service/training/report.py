@@ -37,7 +37,7 @@ def make_report(
     step: int,
 ) -> Report:
     def examine(batch: Batch) -> Tensors:
-        return model.task.examine(in_float32(model.network.forward(batch, False)), batch)
+        return model.task.examine(in_float32(model.network.for_loss(batch, False)), batch)
 
     spec, examples, rows = inputs.spec, splits_of(dataset)[split], 0
     limit = spec.evaluation.max_batches if split == "validation" else None

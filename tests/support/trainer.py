@@ -175,7 +175,9 @@ class Trainer:
             adjustments=list(run.journal.values()),
             **self.options,
         )
-        with mock.patch.object(commands, "export", commands.export if export else _no_export):
+        with mock.patch.object(
+            commands, "export_at_end", commands.export_at_end if export else _no_export
+        ):
             run.outcome = commands.run_command(command, run)
         expected = "stopped" if stop_at else ends
         assert getattr(run.outcome, "code", run.outcome.kind) == expected, run.outcome

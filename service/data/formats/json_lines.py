@@ -134,6 +134,7 @@ def _stream_records(source: Source) -> Iterator[_Record]:
         return
     first = record()
     values = first.value.values() if isinstance(first.value, dict) else []
+    values = [] if any(map(_is_chat, values)) else values
     if not stream.peek() and any(map(_holds_rows, values)):
         raise InvalidData(
             f"line {first.line}: the file is one JSON object, and not in SQuAD's layout; write "
@@ -142,6 +143,10 @@ def _stream_records(source: Source) -> Iterator[_Record]:
     yield first
     while stream.peek():
         yield record()
+
+
+def _is_chat(value: object) -> bool:
+    return isinstance(value, list) and any(isinstance(at, dict) and "role" in at for at in value)
 
 
 def _holds_rows(value: object) -> bool:

@@ -3,7 +3,7 @@
 import struct
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from itertools import islice
@@ -13,8 +13,9 @@ import pyarrow as pa
 
 from service.data.files import FileInfo, InvalidData, Source
 from service.data.formats.base import TableFormat, suffix_of
-from service.data.formats.batches import quoted
+from service.data.formats.batches import Batch, quoted
 from service.data.formats.column_reader import ColumnReader, Kind
+from service.data.formats.conversion import as_written
 from service.data.formats.detection import detect_format
 from service.data.formats.partitions import partition_values
 from service.data.formats.registry import FORMATS
@@ -140,6 +141,22 @@ def read_columns(
             )
         if notations is not None:
             notations |= {name: reader.notation for name, reader in readers.items()}
+
+
+def read_cells(source: Source, names: Sequence[str]) -> Iterator[tuple[str, list[str | None]]]:
+    """Each row's place, and its cells to the letter. A list or an object is spelt as JSON."""
+
+    def texts(batch: Batch, wanted: str) -> list[str | None]:
+        if (name := ColumnNames(batch.columns).find(wanted)) is None:
+            return [None] * batch.rows
+        is_parsed = batch.spelt and pa.types.is_floating(batch.columns[name].type)
+        cells = batch.spelt(name) if batch.spelt and is_parsed else batch.columns[name]
+        return list(as_written(cells).to_pylist())
+
+    with file_errors(source.name):
+        for batch in _table_format(detect_format(source)).rows(source):
+            rows = zip(*(texts(batch, name) for name in names), strict=True)
+            yield from ((batch.place(at), list(cells)) for at, cells in enumerate(rows))
 
 
 def column_names(source: Source, wanted: Collection[str]) -> list[str]:

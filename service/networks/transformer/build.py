@@ -4,32 +4,39 @@ import json
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 
 from service.data import hub
 from service.data.tokenizer import TextTokenizer, byte_tokenizer, load_tokenizer
 from service.inputs.text.input import TextInput
 from service.inputs.text.tokenizer_checks import check_segments
-from service.networks.builder import Builder, ModelOrigin
+from service.inputs.text.tokens import Template
+from service.networks.builder import BASE_FILE, BaseWeights, Builder, ModelOrigin, Translation
 from service.networks.network import Head, Network, named_variables
+from service.networks.transformer import peft
 from service.networks.transformer.architecture import Architecture, Config, bad_config, validated
-from service.networks.transformer.families import family_of, gpt2
+from service.networks.transformer.families import family_of, gpt2, read_architecture
 from service.networks.transformer.family import Family
 from service.networks.transformer.head_weights import HeadLoader
 from service.networks.transformer.layers import NewInitializer, small_normal
+from service.networks.transformer.lora import add_adapters
 from service.networks.transformer.model import RowModel
 from service.networks.transformer.saving import save_pretrained
+from service.networks.transformer.size import check_size, has_room_for_a_copy
 from service.networks.transformer.spec import Pretrained, Transformer
 from service.networks.transformer.unknown_tokens import warn_of_unknown_tokens
 from service.networks.transformer.weight_files import WeightFiles
+from service.specs.export_formats import SAVED_MODEL
 from service.specs.faults import refuse
 
-MAX_PARAMETERS = 2_000_000_000
-"""Room for the largest GPT-2. With gradients and Adam's state that is 32 GB on every device."""
+# A SavedModel of more is slow to write and to check, and seldom what serves such a model.
+MAX_SAVED_MODEL_PARAMETERS = 500_000_000
 
 
 class _TextBuilder(Builder):
@@ -44,17 +51,23 @@ class _TextBuilder(Builder):
         origin.report_status(f"fetching {repository[1]}")
         self._folder, self.revision = self._fetch(*repository)
         self.tokenizer = load_tokenizer(repository[0], self._folder, origin.is_legacy)
+        if self.tokenizer.generation.reads_date:
+            today = origin.date or datetime.now(UTC).date().isoformat()
+            self.tokenizer = self.tokenizer.with_generation(date=today)
 
     def files_to_store(self) -> Mapping[str, bytes]:
         # The preprocessing holds the tokenizer as it was read.
-        return {name: self._files[name] for name in self._files if name != "tokenizer.json"}
+        files = {name: self._files[name] for name in self._files if name != "tokenizer.json"}
+        return files | ({BASE_FILE: self.base.model_dump_json().encode()} if self.base else {})
 
     def save_pretrained(
         self, folder: Path, trained: Network, given: TextInput, head: Head
     ) -> dict[str, Any]:
         return save_pretrained(folder, trained, given, head, self._config(given))
 
-    def load_pretrained(self, folder: Path, given: TextInput, head: Head) -> Network:
+    def load_pretrained(self, folder: Path, given: TextInput, head: Head) -> Network | None:
+        if not has_room_for_a_copy(read_architecture(self._config(given))):
+            return None
         stored = {"config.json": (folder / "config.json").read_bytes()}
         origin = ModelOrigin(stored=stored, is_legacy=self.origin.is_legacy)
         builder = PretrainedBuilder(Pretrained(type="pretrained", name="export"), origin)
@@ -83,7 +96,7 @@ class ScratchBuilder(_TextBuilder):
         model = self.spec
         architecture = validated(gpt2.read_config(self._config(given)))
         positions_dominate = 2 * given.max_length * model.width > architecture.matrix_parameters
-        _check_size(architecture, "data.max_length" if positions_dominate else "model.width")
+        check_size(architecture, "data.max_length" if positions_dominate else "model.width")
         network = _network(architecture, small_normal, given, head)
         # As in GPT-2, so that the residual stream starts at the same size at any depth.
         for name, variable in _variables(network).items():
@@ -108,33 +121,81 @@ class ScratchBuilder(_TextBuilder):
 class PretrainedBuilder(_TextBuilder):
     spec: Pretrained
 
+    def __init__(self, spec: Pretrained, origin: ModelOrigin) -> None:
+        super().__init__(spec, origin)
+        if self.tokenizer:
+            architecture = self._read_config()[2]
+            # GPT-2 was trained without a start token, whatever a later tokenizer adds.
+            start = Template.of(self.tokenizer, is_pair=False).before if architecture.rotary else []
+            self.tokenizer = self.tokenizer.with_generation(
+                start_ids=start, longest_row=architecture.longest_row
+            )
+
     def build(self, given: TextInput, head: Head) -> Network:
-        config, _, architecture = self._read_config()
+        (config, family, architecture), lora = self._read_config(), self.spec.lora
         (head.transformer or RowModel).check(architecture, config["model_type"])
         _check_fit(architecture, given, self._rows_for(given.tokenizer))
-        folder = self._fetch_weights(given, architecture) if self.origin.stored is None else None
+        if self.origin.stored is None and architecture.segments > 1:
+            check_segments(given.tokenizer, is_pair=len(given.preprocessing.columns) != 1)
         # Random values for a body that is about to be overwritten would only cost time.
         network = _network(architecture, keras.initializers.Zeros, given, head)
-        return self.load_weights(network, folder, head) if folder else network
+        if lora:
+            network = replace(network, base=add_adapters(network, lora, family))
+        elif self.origin.stored is not None:
+            return network
+        return self.load_weights(network, self._fetch_weights(), head)
 
     def load_weights(self, network: Network, folder: Path, head: Head) -> Network:
-        config, family, _ = self._read_config()
+        config, family, architecture = self._read_config()
         files, variables = WeightFiles(folder, family.prefixes), _variables(network)
+        if lora := self.spec.lora:
+            self.base = BaseWeights(
+                name=self.spec.name,
+                revision=self.revision,
+                sha256=files.sha256(),
+                type=lora.base_type,
+                scale=lora.scale,
+            )
+        is_exact = True
         for name, variable in variables.items():
-            if not name.startswith(("pooler/", "head/")):
-                variable.assign(files.read_at(family.place(name), tuple(variable.shape)))
+            if not (name.startswith(("pooler/", "head/")) or name.endswith(("/lora_a", "/lora_b"))):
+                values = files.read_at(family.place(name), tuple(variable.shape))
+                variable.assign(kept := values.astype(variable.dtype, copy=False))
+                is_exact = is_exact and (kept is values or np.array_equal(kept, values))
         warnings = network.root.load_head(HeadLoader(variables, files, family, config), head)
+        if not is_exact:
+            warnings.append(
+                f"model.lora.base_type rounds the pretrained weights to {architecture.matrix_type}"
+                ". The adapters learn on the rounded weights, so load the base that way for PEFT."
+            )
         return replace(network, warnings=warnings, has_pretrained_embeddings=True)
+
+    def save_adapters(
+        self, folder: Path, trained: Network, given: TextInput, head: Head
+    ) -> dict[str, Any]:
+        assert self.spec.lora and self.base
+        family = self._read_config()[1]
+        return peft.save_adapters(folder, trained, given, head, family, self.spec.lora, self.base)
+
+    def translate(self, path: Path, network: Network) -> Translation | None:
+        return peft.read_adapters(path, network, self._read_config()[1], self.spec.lora)
+
+    def final_formats(self, network: Network) -> list[str]:
+        architecture = network.root.architecture
+        is_large = architecture.matrix_parameters > MAX_SAVED_MODEL_PARAMETERS
+        if self.spec.lora and (is_large or not network.root.new_layers):
+            return ["peft", SAVED_MODEL]
+        return ["transformers", SAVED_MODEL] if is_large and architecture.rotary else [SAVED_MODEL]
 
     def _fetch(self, field: str, name: str, revision: str | None = None) -> hub.ModelFolder:
         folder = super()._fetch(field, name, self.spec.revision)
         self._read_config()
         return folder
 
-    def _fetch_weights(self, given: TextInput, architecture: Architecture) -> Path:
+    def _fetch_weights(self) -> Path:
         """Last of all, since a model that will be refused is not worth its download."""
-        if architecture.segments > 1:
-            check_segments(given.tokenizer, is_pair=len(given.preprocessing.columns) != 1)
+        if BASE_FILE in self._files:
+            self.revision = BaseWeights.model_validate_json(self._files[BASE_FILE]).revision
         if self.revision:
             self.origin.report_status(f"fetching the weights of {self.spec.name}")
         return hub.fetch("model.name", self.spec.name, self.revision, weights=True).path
@@ -146,14 +207,18 @@ class PretrainedBuilder(_TextBuilder):
         try:
             config = json.loads(self._files["config.json"])
         except KeyError:
-            raise refuse("model.name", "the model has no config.json") from None
+            advice = "For a PEFT adapter, name its base, and give its weights as init.file"
+            raise refuse("model.name", f"the model has no config.json. {advice}") from None
         except ValueError as error:
             raise bad_config(f"is not JSON: {error}") from None
         if not isinstance(config, dict):
             raise bad_config("should hold an object")
-        family = family_of(config)
-        read = validated(family.read_config({k: v for k, v in config.items() if v is not None}))
-        _check_size(read, "model.name")
+        family, read = family_of(config), read_architecture(config)
+        if lora := self.spec.lora:
+            # PEFT could not load a bias that the family's class lacks.
+            has_bias = family.classifier_has_bias
+            read = replace(read, matrix_type=lora.base_type, has_classifier_bias=has_bias)
+        check_size(read, "model.name", has_adapters=bool(lora))
         dropouts = read.dropouts.overridden(self.spec.dropout, self.spec.attention_dropout)
         return config, family, replace(read, dropouts=dropouts)
 
@@ -163,21 +228,11 @@ def _network(
 ) -> Network:
     root = (head.transformer or RowModel)(architecture, new_initializer, head)
     examine = partial(warn_of_unknown_tokens, given.tokenizer)
-    return Network(root, root.forward, list(root.blocks), examine=examine)
+    return Network(root, root.forward, list(root.blocks), examine=examine, scored=root.scored)
 
 
 def _variables(network: Network) -> dict[str, keras.Variable]:
     return {name: variable for name, (variable, _) in named_variables(network).items()}
-
-
-def _check_size(architecture: Architecture, field: str) -> None:
-    if architecture.matrix_parameters > MAX_PARAMETERS:
-        raise refuse(
-            field,
-            f"{architecture.layers} layers of width {architecture.width} and "
-            f"{architecture.positions} positions make {architecture.matrix_parameters:,} "
-            f"parameters; the limit is {MAX_PARAMETERS:,}",
-        )
 
 
 def _check_fit(architecture: Architecture, inputs: TextInput, tokens: int) -> None:

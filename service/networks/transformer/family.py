@@ -26,6 +26,10 @@ class Place(NamedTuple):
     parts: int = 1
     """How many variables lie side by side in that tensor."""
 
+    @property
+    def module(self) -> str:
+        return self.key.rpartition(".")[0]
+
 
 @dataclass(frozen=True)
 class Family:
@@ -47,6 +51,11 @@ class Family:
     """By auto class: those whose names do not end as the auto class's does."""
     transposes_kernels: bool = True
     """PyTorch's linear layers are [outputs, inputs]."""
+    nullable: tuple[str, ...] = ()
+    """The settings for which null means something else than their default."""
+
+    def without_nulls(self, config: Config) -> Config:
+        return {k: v for k, v in config.items() if v is not None or k in self.nullable}
 
     def class_for(self, auto_class: str) -> str:
         usual = self.class_name + auto_class.removeprefix("AutoModel")

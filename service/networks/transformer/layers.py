@@ -25,6 +25,25 @@ class LayerNorm(keras.layers.LayerNormalization):
         return tf.reshape(tf.cast(normed, self.compute_dtype), tf.shape(hidden))
 
 
+class RmsNorm(keras.Layer):
+    def __init__(self, architecture: Architecture, name: str, width: int | None = None) -> None:
+        super().__init__(name=name)
+        self.epsilon = architecture.epsilon
+        shape = [width or architecture.width]
+        self.gamma = self.add_weight(shape, "ones", name="gamma", autocast=False)
+        self.built = True
+
+    def call(self, hidden: tf.Tensor, training: bool) -> tf.Tensor:
+        rows = tf.reshape(hidden, [-1, self.gamma.shape[0]])
+        inputs = (tf.cast(each, tf.float32) for each in (rows, self.gamma))
+        normed = formulas.apply(formulas.rms_norm(self.epsilon), *inputs, training=training)
+        return tf.reshape(tf.cast(normed, self.compute_dtype), tf.shape(hidden))
+
+
+def new_norm(architecture: Architecture, name: str) -> keras.Layer:
+    return (RmsNorm if architecture.has_rms_norms else LayerNorm)(architecture, name)
+
+
 class Dropout(keras.layers.Dropout):
     """Multiplies by its mask. Keras selects, which takes three more passes for the gradient."""
 
@@ -40,28 +59,43 @@ class Dropout(keras.layers.Dropout):
 class Table(keras.layers.Embedding):
     """Under mixed precision, casts the rows that are looked up and not the whole table."""
 
-    def __init__(self, rows: int, width: int, initializer: keras.Initializer, name: str) -> None:
-        super().__init__(rows, width, embeddings_initializer=initializer, name=name)
+    def __init__(
+        self, architecture: Architecture, rows: int, initializer: keras.Initializer, name: str
+    ) -> None:
+        super().__init__(rows, architecture.width, embeddings_initializer=initializer, name=name)
+        self._matrix_type = architecture.matrix_type
         self.build()
 
     def add_weight(self, *args: Any, **kwargs: Any) -> keras.Variable:
-        return super().add_weight(*args, **kwargs | {"autocast": False})
+        return super().add_weight(*args, **kwargs | {"autocast": False, "dtype": self._matrix_type})
 
 
 class Embeddings(keras.Layer):
     def __init__(self, architecture: Architecture, new_initializer: NewInitializer) -> None:
         super().__init__(name="embeddings")
-        width, segments = architecture.width, architecture.segments
         self.padding_position = architecture.padding_position
-        self.tokens = Table(architecture.vocabulary, width, new_initializer(), "token")
-        self.positions = Table(architecture.positions, width, new_initializer(), "position")
-        self.segments = Table(segments, width, new_initializer(), "segment") if segments else None
+
+        def table(rows: int, name: str) -> Table | None:
+            return Table(architecture, rows, new_initializer(), name) if rows else None
+
+        self.tokens = Table(architecture, architecture.vocabulary, new_initializer(), "token")
+        self.positions = table(0 if architecture.rotary else architecture.positions, "position")
+        self.segments = table(architecture.segments, "segment")
         self.norm = None if architecture.norm_first else LayerNorm(architecture, "layer_norm")
-        self.dropout = Dropout(architecture.dropouts.embeddings, name="dropout")
+        self.dropout = Dropout(architecture.dropouts.embeddings or 0, name="dropout")
         self.built = True
 
-    def call(self, token_ids: tf.Tensor, segment_ids: tf.Tensor, training: bool) -> tf.Tensor:
-        hidden = self.tokens(token_ids) + self.positions(self._position_ids(token_ids))
+    def call(
+        self,
+        token_ids: tf.Tensor,
+        training: bool,
+        segment_ids: tf.Tensor | None = None,
+        position_ids: tf.Tensor | None = None,
+    ) -> tf.Tensor:
+        hidden = self.tokens(token_ids)
+        if self.positions is not None:
+            ids = self._position_ids(token_ids) if position_ids is None else position_ids
+            hidden += self.positions(ids)
         if self.segments is not None:
             # RoBERTa has a single segment, whatever its tokenizer says of a pair.
             hidden += self.segments(tf.minimum(segment_ids, self.segments.input_dim - 1))

@@ -1,6 +1,7 @@
 """A transformer's body, and its usual head."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar
 
 import keras
@@ -10,9 +11,11 @@ from service.data.tokenizer import PADDING_MASK, SEGMENT_IDS, TOKEN_IDS
 from service.inputs.input import Batch
 from service.networks.network import Head
 from service.networks.transformer.architecture import Architecture
-from service.networks.transformer.block import TransformerBlock
+from service.networks.transformer.decoder_block import DecoderBlock
+from service.networks.transformer.encoder_block import EncoderBlock
 from service.networks.transformer.head_weights import HeadLoader
-from service.networks.transformer.layers import Embeddings, LayerNorm, NewInitializer, Projection
+from service.networks.transformer.layers import Embeddings, NewInitializer, Projection, new_norm
+from service.networks.transformer.layout import Layout, packed_if_possible
 
 
 class TextModel(keras.Layer, ABC):
@@ -24,18 +27,27 @@ class TextModel(keras.Layer, ABC):
     """What that class calls the head, if it is not the family's classifier."""
     export_notes: ClassVar[tuple[str, ...]] = ()
     """For the export's model card."""
+    peft_task: ClassVar[str]
+    """What PEFT calls its task."""
+    new_layers: ClassVar[tuple[str, ...]] = ("pooler", "head")
+    """Those that learn beside LoRA's adapters."""
+    generates: ClassVar[bool] = False
+    scored: Callable[[Batch, bool], tf.Tensor] | None = None
+    """As in `Network`."""
 
     def __init__(
         self, architecture: Architecture, new_initializer: NewInitializer, head: Head
     ) -> None:
         super().__init__(name="text")
-        self.is_causal = architecture.is_causal
+        self.architecture, self.is_causal = architecture, architecture.is_causal
         self.embeddings = Embeddings(architecture, new_initializer)
         self.blocks = [
-            TransformerBlock(architecture, new_initializer, f"layer_{index}")
+            DecoderBlock(architecture, new_initializer, index)
+            if self.is_causal
+            else EncoderBlock(architecture, new_initializer, f"layer_{index}")
             for index in range(architecture.layers)
         ]
-        self.final_norm = LayerNorm(architecture, "ln_f") if architecture.norm_first else None
+        self.final_norm = new_norm(architecture, "ln_f") if architecture.norm_first else None
         self.add_head(architecture, head)
         self.built = True
 
@@ -51,16 +63,22 @@ class TextModel(keras.Layer, ABC):
         self, token_ids: tf.Tensor, padding: tf.Tensor, segment_ids: tf.Tensor, training: bool
     ) -> tf.Tensor:
         is_real = tf.cast(padding, tf.bool)
-        visible = is_real[:, None, :]
         if self.is_causal:
-            places = tf.range(tf.shape(token_ids)[1])
-            visible &= places[:, None] >= places[None, :]
-        hidden = self.embeddings(token_ids, segment_ids, training=training)
+            lay_out = packed_if_possible if training else Layout
+            layout = lay_out(self.architecture, token_ids, is_real)
+            return self.read_out(layout.by_row(self.decode(layout, training)), is_real, training)
+        hidden = self.embeddings(token_ids, segment_ids=segment_ids, training=training)
         for block in self.blocks:
-            hidden = block(hidden, attention_mask=visible, training=training)
-        if self.final_norm is not None:
-            hidden = self.final_norm(hidden, training=training)
+            hidden = block(hidden, attention_mask=is_real[:, None, :], training=training)
         return self.read_out(hidden, is_real, training)
+
+    def decode(self, layout: Layout, training: bool) -> tf.Tensor:
+        """A decoder's last states, as [tokens, width]."""
+        assert self.final_norm is not None
+        hidden = self.embeddings(layout.token_ids, position_ids=layout.positions, training=training)
+        for block in self.blocks:
+            hidden = block(hidden, layout=layout, training=training)
+        return self.final_norm(hidden, training=training)
 
     @abstractmethod
     def read_out(self, hidden: tf.Tensor, is_real: tf.Tensor, training: bool) -> tf.Tensor: ...
@@ -77,6 +95,7 @@ class RowModel(TextModel):
     """One result for each row, from an encoder's first token, or a decoder's last."""
 
     auto_class = "AutoModelForSequenceClassification"
+    peft_task = "SEQ_CLS"
 
     def add_head(self, architecture: Architecture, head: Head) -> None:
         assert head.outputs
@@ -92,6 +111,7 @@ class RowModel(TextModel):
             head.outputs,
             dropouts.before_classifier,
             "head",
+            use_bias=architecture.has_classifier_bias,
             bias_initializer=head.bias_initializer,
         )
 

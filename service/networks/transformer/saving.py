@@ -1,28 +1,36 @@
 """Writing a network as a folder from which transformers computes the same outputs."""
 
-import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors.numpy import save_file
-from tokenizers import AddedToken, Tokenizer
+from tokenizers import AddedToken
 
 from service.data.examples import Floats
-from service.data.tokenizer import USUAL_TOKENS, TextTokenizer
+from service.data.generation_settings import GENERATION_FILE
+from service.data.tokenizer import TextTokenizer
 from service.inputs.text.input import TextInput
 from service.networks.network import Head, Network, Units, named_variables
 from service.networks.transformer.architecture import Config
 from service.networks.transformer.families import family_of
 from service.networks.transformer.family import Family
+from service.networks.transformer.lora import dense_layers
 from service.networks.transformer.model import RowModel, TextModel
-from service.networks.transformer.weight_files import SINGLE_FILE
+from service.networks.transformer.tokenizer_files import save_tokenizer, write_json
+from service.networks.transformer.weight_files import SHARD_INDEX, SINGLE_FILE
 from service.specs.faults import refuse
 
 NEW_PAD_TOKEN = "<|trainop_pad|>"
+MAX_SHARD_BYTES = 2**31
+_SHARD = "model-{:05}.safetensors"
+_OUTSIDE = ("pooler/", "head/")
+_HEAD_BIAS = "head/dense/bias"
 # Settings that were about the original's files, head or code.
 _STALE = {
     *("_name_or_path", "auto_map", "tokenizer_class", "transformers_weights"),
@@ -40,13 +48,12 @@ def save_pretrained(
     """Returns entries for the manifest. Raises `InvalidSpec` for what transformers cannot do."""
     root: TextModel = network.root
     family, tokenizer, notes = family_of(original), given.tokenizer, list(root.export_notes)
-    config = {k: v for k, v in original.items() if v is not None and k not in _STALE}
-    values = {name: variable.numpy() for name, (variable, _) in named_variables(network).items()}
-    if head.units:
-        values |= _in_units(values, head.units)
-        notes.append("The logits are the predicted values, in the target's own units.")
-    if isinstance(root, RowModel) and not family.classifier_has_bias:
-        values = _without_head_bias(values)
+    config = {k: v for k, v in family.without_nulls(original).items() if k not in _STALE}
+    variables = {name: variable for name, (variable, _) in named_variables(network).items()}
+    values = head_values(network, head, notes)
+    if isinstance(root, RowModel) and not family.classifier_has_bias and _HEAD_BIAS in values:
+        norm = {name: variables[name].numpy() for name in ("ln_f/gamma", "ln_f/beta")}
+        values = _without_head_bias(values | norm)
         notes.append(
             "This class has no bias in its head, so the bias and the last layer norm's weights "
             "are folded into the head. The logits are the same; the last hidden states are not."
@@ -56,7 +63,7 @@ def save_pretrained(
         # transformers finds a row's end by the padding's id, so no text may end in that id.
         if tokenizer.pad_id == tokenizer.end_id and not tokenizer.is_bytes:
             tokenizer = _with_new_pad_token(tokenizer)
-            table = values["embeddings/token/embeddings"]
+            table = variables["embeddings/token/embeddings"].numpy()
             more = max(tokenizer.pad_id + 1 - len(table), 0)
             values["embeddings/token/embeddings"] = np.pad(table, [(0, more), (0, 0)])
             config["vocab_size"] = len(table) + more
@@ -68,12 +75,23 @@ def save_pretrained(
         "dtype": "float32",
         "torch_dtype": "float32",
     }
-    _write_json(folder / "config.json", config)
-    tensors = _tensors(values, family, root.head_module or family.classifier)
-    save_file(tensors, folder / SINGLE_FILE, metadata={"format": "pt"})
+    write_json(folder / "config.json", config)
+    outside = outside_tensors(values, family, root)
+    _save_shards(folder, chain(_tensors(network, values, family), outside.items()))
+    if network.base:
+        notes.append("LoRA's adapters are merged into the weights, in float32.")
+    return save_text_files(folder, root, tokenizer, given, notes)
+
+
+def save_text_files(
+    folder: Path, root: TextModel, tokenizer: TextTokenizer, given: TextInput, notes: list[str]
+) -> dict[str, Any]:
+    """Returns entries for the manifest."""
     # GPT-2 would add segment ids to its tokens, and the others have no row for a second segment.
-    has_segments = family.read_config(config).segments > 1
-    _save_tokenizer(folder, tokenizer, given.max_length, has_segments)
+    save_tokenizer(folder, tokenizer, given.max_length, root.architecture.segments > 1)
+    if root.generates:
+        stops = {"eos_token_id": tokenizer.stop_ids, "pad_token_id": tokenizer.pad_id}
+        write_json(folder / GENERATION_FILE, stops)
     return {
         "auto_class": root.auto_class,
         "text_columns": given.preprocessing.columns,
@@ -82,7 +100,23 @@ def save_pretrained(
     }
 
 
+def head_values(network: Network, head: Head, notes: list[str]) -> Values:
+    """Of the pooler and the head. Adds to `notes`."""
+    variables = named_variables(network).items()
+    values = {name: each.numpy() for name, (each, _) in variables if name.startswith(_OUTSIDE)}
+    if head.units:
+        values |= _in_units(values, head.units)
+        notes.append("The logits are the predicted values, in the target's own units.")
+    return values
+
+
 def _in_units(values: Values, units: Units) -> Values:
+    if _HEAD_BIAS not in values:
+        raise refuse(
+            "format",
+            "this family's class in transformers has no bias in its head, so it cannot give "
+            "values in the target's own units. Export as saved_model",
+        )
     if not units.fits_float32:
         raise refuse(
             "format",
@@ -110,7 +144,7 @@ def _without_head_bias(values: Values) -> Values:
 def _with_new_pad_token(tokenizer: TextTokenizer) -> TextTokenizer:
     backend = deepcopy(tokenizer.backend)
     backend.add_special_tokens([AddedToken(NEW_PAD_TOKEN, special=True)])
-    return TextTokenizer(backend, backend.token_to_id(NEW_PAD_TOKEN), tokenizer.end_id)
+    return replace(tokenizer, backend=backend, pad_id=backend.token_to_id(NEW_PAD_TOKEN))
 
 
 def _head_settings(head: Head) -> Config:
@@ -125,50 +159,55 @@ def _head_settings(head: Head) -> Config:
     }
 
 
-def _tensors(values: Values, family: Family, head_module: str) -> Values:
-    """By transformers' names, and in its layout."""
-    outside = {"head": head_module, "pooler": family.pooler}
-    parts: dict[str, dict[int, Floats]] = defaultdict(dict)
-    for name, array in values.items():
-        if module := outside.get(name.partition("/")[0]):
-            parts[f"{module}.{'bias' if name.endswith('bias') else 'weight'}"][0] = array.T
-        else:
-            place = family.place(name)
-            key = family.prefixes[0] + place.key
-            parts[key][place.part] = array.T if place.is_transposed else array
-    return {key: _side_by_side(each) for key, each in parts.items()}
+def outside_tensors(values: Values, family: Family, root: TextModel) -> Values:
+    """The pooler's and the head's, by transformers' names and in its layout."""
+    modules = {"head": root.head_module or family.classifier, "pooler": family.pooler}
+    return {
+        f"{module}.{'bias' if name.endswith('bias') else 'weight'}": _side_by_side([array.T])
+        for name, array in values.items()
+        if (module := modules.get(name.partition("/")[0]))
+    }
 
 
-def _side_by_side(parts: Mapping[int, Floats]) -> Floats:
-    ordered = [parts[place] for place in sorted(parts)]
+def _tensors(network: Network, changed: Values, family: Family) -> Iterator[tuple[str, Floats]]:
+    """The body's, one at a time, as a large model may not fit in memory twice."""
+    variables, layers = named_variables(network), dense_layers(network)
+    parts: dict[str, list[str]] = defaultdict(list)
+    for name in variables:
+        if not (name.startswith(_OUTSIDE) or name.endswith(("/lora_a", "/lora_b"))):
+            parts[family.place(name).key].append(name)
+
+    def value(name: str) -> Floats:
+        tensor = layers[name].merged_kernel() if name in layers else variables[name][0].value
+        array = changed[name] if name in changed else tensor.numpy()
+        return array.T if family.place(name).is_transposed else array
+
+    for key, names in parts.items():
+        names.sort(key=lambda name: family.place(name).part)
+        yield family.prefixes[0] + key, _side_by_side(list(map(value, names)))
+
+
+def _side_by_side(parts: Sequence[Floats]) -> Floats:
     # safetensors writes an array's memory as it lies, whatever its strides.
-    whole = ordered[0] if len(ordered) == 1 else np.concatenate(ordered, axis=-1)
+    whole = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
     return np.ascontiguousarray(whole, np.float32)
 
 
-def _save_tokenizer(
-    folder: Path, tokenizer: TextTokenizer, max_length: int, has_segments: bool
-) -> None:
-    backend = tokenizer.backend
-    special = {each.content for each in backend.get_added_tokens_decoder().values() if each.special}
-    settings = {
-        # This class runs tokenizer.json as it stands. A family's own builds parts of it anew.
-        "tokenizer_class": "PreTrainedTokenizerFast",
-        "model_max_length": max_length,
-        "model_input_names": ["input_ids", *["token_type_ids"] * has_segments, "attention_mask"],
-        "add_prefix_space": getattr(backend.pre_tokenizer, "add_prefix_space", False),
-        "clean_up_tokenization_spaces": False,
-        # A token that is named here would otherwise be matched in a text.
-        "split_special_tokens": not special,
-        **{role: each for role, usual in USUAL_TOKENS.items() for each in usual if each in special},
-        "pad_token": backend.id_to_token(tokenizer.pad_id),
-        "eos_token": backend.id_to_token(tokenizer.end_id),
-    }
-    tokenizer.save(folder)
-    _write_json(folder / "tokenizer_config.json", settings)
-    if Tokenizer.from_file(str(folder / "tokenizer.json")).get_vocab() != backend.get_vocab():
-        raise refuse("format", "the tokenizer's tokens get other ids when it is loaded again")
+def _save_shards(folder: Path, tensors: Iterable[tuple[str, Floats]]) -> None:
+    files: dict[str, str] = {}
+    shard: Values = {}
 
+    def save(name: str) -> None:
+        save_file(shard, folder / name, metadata={"format": "pt"})
+        files.update(dict.fromkeys(shard, name))
+        shard.clear()
 
-def _write_json(path: Path, content: Config) -> None:
-    path.write_text(json.dumps(content, indent=2))
+    number, size, total = 1, 0, 0
+    for key, array in tensors:
+        if shard and size + array.nbytes > MAX_SHARD_BYTES:
+            save(_SHARD.format(number))
+            number, size = number + 1, 0
+        shard[key], size, total = array, size + array.nbytes, total + array.nbytes
+    save(_SHARD.format(number) if files else SINGLE_FILE)
+    if number > 1:
+        write_json(folder / SHARD_INDEX, {"metadata": {"total_size": total}, "weight_map": files})

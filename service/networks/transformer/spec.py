@@ -1,14 +1,16 @@
-from collections.abc import Iterator
-from typing import Annotated, Literal
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from service.networks.spec import ModelSpec, too_few_blocks
-from service.specs.base import Count, Fraction, Name
+from service.specs.base import Count, Fraction, Name, Positive, Section
 from service.specs.faults import Fault
 from service.specs.gradients import Freeze
+from service.specs.patterns import Patterns
 
 BYTES = "bytes"
+LORA_LEARNING_RATE = 5e-4
 
 
 class Transformer(ModelSpec):
@@ -37,6 +39,22 @@ class Transformer(ModelSpec):
         return too_few_blocks(freeze, self.layers)
 
 
+class Lora(Section):
+    rank: Annotated[Count, Field(le=1024)] = 8
+    alpha: Positive = 16
+    """An adapter's product counts `alpha / rank` times."""
+    dropout: Fraction = 0
+    """On an adapter's inputs."""
+    match: Patterns = []
+    """The kernels to adapt, by our names or those of transformers; by default all in the blocks."""
+    base_type: Literal["float32", "bfloat16", "float16"] = "float32"
+    """How the frozen kernels and embeddings are kept. 16 bits take half the memory."""
+
+    @property
+    def scale(self) -> float:
+        return self.alpha / self.rank
+
+
 class Pretrained(ModelSpec):
     implementation = "service.networks.transformer.build:PretrainedBuilder"
     reads = "tokens"
@@ -51,6 +69,20 @@ class Pretrained(ModelSpec):
     """By default the checkpoint's own."""
     attention_dropout: Fraction | None = None
     """By default `dropout` where that is set, and else the checkpoint's own."""
+    lora: Lora | None = None
+    """Train small adapters, and leave the pretrained weights as they are."""
+
+    @classmethod
+    def default_rate(cls, model: Mapping[str, Any]) -> float | None:
+        return cls.learning_rate if model.get("lora") is None else LORA_LEARNING_RATE
+
+    @classmethod
+    def export_formats_of(cls, model: Mapping[str, Any]) -> tuple[str, ...]:
+        return (*cls.export_formats, "peft") if model.get("lora") else cls.export_formats
+
+    @property
+    def has_base(self) -> bool:
+        return self.lora is not None
 
     def faults(self) -> Iterator[Fault]:
         if self.name.startswith("file://"):

@@ -1,5 +1,6 @@
 """The tensors in a Hugging Face folder's safetensors files, read one at a time."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,9 +12,10 @@ from safetensors import SafetensorError, safe_open
 from service.data.examples import Floats
 from service.networks.transformer.family import Place
 from service.specs.faults import refuse
+from service.storage.disk import sha256_of
 
 SINGLE_FILE = "model.safetensors"
-_SHARD_INDEX = "model.safetensors.index.json"
+SHARD_INDEX = "model.safetensors.index.json"
 
 
 class WeightFiles:
@@ -21,7 +23,8 @@ class WeightFiles:
 
     def __init__(self, folder: Path, prefixes: Sequence[str]) -> None:
         self._files: dict[str, tuple[Any, str]] = {}
-        for name in _file_names(folder):
+        self._paths = [folder / name for name in _file_names(folder)]
+        for name in (path.name for path in self._paths):
             try:
                 file: Any = safe_open(folder / name, framework="numpy")
             except (OSError, SafetensorError) as error:
@@ -32,6 +35,9 @@ class WeightFiles:
 
     def __contains__(self, key: str) -> bool:
         return key in self._files
+
+    def sha256(self) -> str:
+        return hashlib.sha256("".join(map(sha256_of, self._paths)).encode()).hexdigest()
 
     def shape(self, key: str) -> tuple[int, ...]:
         file, stored_key = self._locate(key)
@@ -68,18 +74,18 @@ class WeightFiles:
 def _file_names(folder: Path) -> list[str]:
     if (folder / SINGLE_FILE).exists():
         return [SINGLE_FILE]
-    if not (folder / _SHARD_INDEX).exists():
+    if not (folder / SHARD_INDEX).exists():
         raise refuse(
             "model.name",
             f"the model has no {SINGLE_FILE}; other formats, such as pytorch_model.bin, are "
             "not read. Convert it with transformers' save_pretrained",
         )
     try:
-        shards = json.loads((folder / _SHARD_INDEX).read_bytes())["weight_map"].values()
+        shards = json.loads((folder / SHARD_INDEX).read_bytes())["weight_map"].values()
         # Only the name counts, so that an index cannot point outside its folder.
         return sorted({Path(shard).name for shard in shards})
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise refuse("model.name", f"the model's {_SHARD_INDEX} lists no files") from None
+        raise refuse("model.name", f"the model's {SHARD_INDEX} lists no files") from None
 
 
 def _plain_key(key: str, prefixes: Sequence[str]) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -31,7 +32,9 @@ _CONTEXT = 256
 
 @dataclass(frozen=True)
 class NextTokens:
-    """`TARGET` is int32 [rows, length]: the token after each one, or `UNKNOWN` where none is."""
+    """`TARGET` is int32 [rows, length]: the token after each one, or `UNKNOWN` if not trained."""
+
+    form: Literal["text", "chats", "pairs"] = "text"
 
 
 def corpus_dataset(context: DataContext) -> Dataset:
@@ -42,7 +45,11 @@ def corpus_dataset(context: DataContext) -> Dataset:
     # offset at which a document starts.
     stores = workspace.parse(
         "corpus",
-        [tokenizer.fingerprint, [column.name for column in columns]],
+        [
+            tokenizer.fingerprint,
+            [column.name for column in columns],
+            *tokenizer.generation.start_ids,
+        ],
         [("start", "<i8", ())],
         partial(_parse, workspace, columns, tokenizer),
     )
@@ -131,6 +138,7 @@ def _parse(
     _: Path,
 ) -> None:
     dtype = token_dtype(tokenizer)
+    start = np.array(tokenizer.generation.start_ids, dtype).tobytes()
     end = np.array([tokenizer.end_id], dtype).tobytes()
 
     def encode(texts: Iterable[str]) -> Iterator[bytes]:
@@ -140,10 +148,13 @@ def _parse(
             arrays = (np.array(ids, dtype) for ids in encode_plainly(tokenizer, texts))
         return (array.tobytes() for array in arrays)
 
+    def started(tokens: bytes) -> bytes:
+        return tokens if tokens.startswith(start) else start + tokens
+
     if is_plain_text(source.name, workspace.info(source), bool(columns)):
         blocks = workspace.limit(read_text(source), _SAMPLE_CHARACTERS)
         for tokens in encode(_pieces(blocks, tokenizer)):
-            writer.extend_heap(tokens)
+            writer.extend_heap(tokens if writer.heap_size else started(tokens))
         if writer.heap_size:
             writer.extend_heap(end)
         return
@@ -154,7 +165,7 @@ def _parse(
         for place, pieces in enumerate(documents):
             records["start"][place] = writer.heap_size
             if tokens := b"".join(islice(encoded, len(pieces))):
-                writer.extend_heap(tokens + end)
+                writer.extend_heap(started(tokens) + end)
         writer.append(records)
 
 

@@ -23,7 +23,7 @@ class QuestionAnsweringSpec(TaskSpec):
     formats = ("squad",)
     needs = "SQuAD JSON, or a table with the columns question, context and answers"
 
-    def with_defaults(self, data: dict[str, Any]) -> dict[str, Any]:
+    def with_defaults(self, data: dict[str, Any], model: object) -> dict[str, Any]:
         with suppress(ValidationError):
             if (checked := Data.model_validate(data)).stride is None:
                 return {**data, "stride": checked.max_length // 3}

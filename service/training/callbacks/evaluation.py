@@ -65,7 +65,7 @@ class ReduceOnPlateau(Callback):
 
 @dataclass
 class InitialValidation(Callback):
-    """Shows what the weights of `init.job` are worth on this job's rows."""
+    """Shows what the weights that the job starts from are worth on this job's rows."""
 
     evaluator: Evaluator
     average: MovingAverage

@@ -15,6 +15,7 @@ from service.training.callbacks.norms import VariableNorms
 from service.training.callbacks.recovery import BadStepLimit, Recovery
 from service.training.callbacks.reports import ProgressLog, StepMetrics, Throughput
 from service.training.callbacks.rungs import Rungs
+from service.training.callbacks.samples import Samples
 from service.training.callbacks.thawing import Thawing
 from service.training.checkpoints.manager import CheckpointManager
 from service.training.loop.callback import Callback
@@ -34,7 +35,8 @@ def callbacks_for(
 ) -> list[Callback]:
     """In the order in which they act."""
     bad_steps, average = BadSteps(run, model, runner), runner.op.average
-    is_at_parent = command.inputs.init_checkpoint and not command.checkpoints
+    is_at_start, has_prompts = not command.checkpoints, bool(run.spec.evaluation.prompts)
+    scores_start = is_at_start and (command.inputs.init_checkpoint or model.task.is_scored_at_start)
     patience_from = first_step_of_patience(command.inputs, model, run.total_steps)
     return [
         Thawing(run, model),
@@ -47,7 +49,8 @@ def callbacks_for(
         *([Validation(run, evaluator, average, patience_from)] if evaluator else []),
         *([ReduceOnPlateau(run, patience_from=patience_from)] if evaluator else []),
         Recovery(run, checkpoints, runner, bad_steps, command.restarts),
-        *([InitialValidation(run, evaluator, average)] if evaluator and is_at_parent else []),
+        *([InitialValidation(run, evaluator, average)] if evaluator and scores_start else []),
+        *([Samples(run, model, average, is_at_start)] if has_prompts else []),
         *([Rungs(run, evaluator, runner, command.rungs)] if evaluator and command.rungs else []),
         VariableNorms(run, runner),
         Findings(run, model),

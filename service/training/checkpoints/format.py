@@ -10,6 +10,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 from safetensors import safe_open
 from safetensors.numpy import save_file
 
+from service.networks.builder import BASE_FILE, BaseWeights
 from service.networks.network import refresh_copies
 from service.protocol import AVERAGED_FILE, WEIGHTS_FILE
 from service.specs.faults import listing, refuse
@@ -105,8 +106,24 @@ def weights_file(folder: Path, averaged: bool = True) -> Path:
     return folder / (AVERAGED_FILE if has_average else WEIGHTS_FILE)
 
 
+def stored_base(folder: Path) -> BaseWeights | None:
+    path = folder / BASE_FILE
+    return BaseWeights.model_validate_json(path.read_bytes()) if path.exists() else None
+
+
+def other_base(folder: Path, model: TrainableModel) -> str | None:
+    """Adapters would load onto any base of their shape, and give wrong answers."""
+    stored, own = stored_base(folder), model.builder.base
+    if stored and own and stored.sha256 != own.sha256:
+        at = f" at revision {stored.revision}" if stored.revision else " as it then was"
+        return f"the checkpoint's adapters belong to the weights of {stored.name}{at}"
+    return None
+
+
 def load_weights(folder: Path, model: TrainableModel, averaged: bool = True) -> None:
     path = weights_file(folder, averaged)
+    if problem := other_base(folder, model):
+        raise refuse("model.name", f"is no longer the one that was trained on: {problem}")
     if differing := stored_shapes(path).keys() ^ model.tensors.keys():
         problem = (
             f"is no longer the one that was saved; they differ in {listing(sorted(differing))}"

@@ -1,6 +1,7 @@
 """Starting from another job's weights when this one has more categories, columns or labels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,7 +39,11 @@ class Inheritance(NamedTuple):
     def tokenizer_for(self, own: TextTokenizer | None) -> TextTokenizer | None:
         """The embeddings go with the tokenizer that they were trained with."""
         kept = self.input.tokenizer if self.input else None
-        return kept if own and kept and kept.vocabulary_size == own.vocabulary_size else own
+        if not (own and kept and kept.vocabulary_size == own.vocabulary_size):
+            return own
+        # An earlier version stored no chat template.
+        generation = kept.generation if kept.generation.templates else own.generation
+        return replace(kept, generation=generation)
 
     def growth(self, model: TrainableModel) -> "Growth":
         places = {position: at for at, position in enumerate(model.input.positions())}

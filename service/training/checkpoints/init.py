@@ -1,6 +1,13 @@
 """Starting from another job's checkpoint, or from a file of weights."""
 
+import math
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
 
 from service.data.examples import Dataset
 from service.data.parent import OLD_CHECKPOINT
@@ -8,12 +15,14 @@ from service.job_spec.spec import JobSpec
 from service.networks.network import refresh_copies
 from service.protocol import AVERAGED_FILE, JobInputs
 from service.specs.faults import listing, refuse
-from service.specs.patterns import matching
+from service.specs.patterns import is_required, matching
 from service.specs.schedule import Plateau
 from service.training.checkpoints.format import (
     STATE_FILE,
     load_variables,
     mismatches,
+    other_base,
+    stored_base,
     stored_shapes,
     weights_file,
 )
@@ -29,45 +38,76 @@ from service.training.progress import Progress
 from service.training.runner.blocks import BlockRunner
 from service.training.step.optimizer import MISSED_UPDATES, slot_key, state_sizes
 
+_NEW_BASE = "To go on from a job's whole model, give its transformers export as model.name"
+
 
 def load_initial_weights(
     inputs: JobInputs,
     model: TrainableModel,
-    dataset: Dataset,
+    dataset: Dataset | None,
     total_steps: int,
     inheritance: Inheritance | None,
 ) -> list[str]:
-    """Checks all of `init`, and returns its warnings."""
+    """Checks all of `init`, and returns its warnings. Without a `dataset`, it only loads."""
     spec, init = inputs.spec, inputs.spec.init
     if init is None:
         return []
     variables = model.tensors
     if init.match:
         chosen = matching(init.match, variables)
+        if any(not matching([each], variables) for each in init.match if is_required(each)):
+            raise refuse("init.match", f"names only weights that model.lora freezes. {_NEW_BASE}")
         variables = {name: each for name, each in variables.items() if name in chosen}
     warnings: list[str] = []
     growth = inheritance.growth(model) if inheritance else Growth()
     if folder := inputs.init_checkpoint:
         field, manifest = "init.job", init_manifest(folder)
         path = weights_file(folder, averaged=init.restore == "weights")
-        if init.restore == "all":
+        if dataset and init.restore == "all":
             end = total_steps if dataset.is_whole else None
             _check_continuation(spec, model, folder, manifest.progress.step, end)
-        manifest.data.check_column_order(data := DataSummary.of(spec, model, len(dataset.train)))
-        if dataset.is_whole:
+        _check_base(folder, model, is_whole=not init.match)
+        data = DataSummary.of(spec, model, len(dataset.train) if dataset else 0)
+        manifest.data.check_column_order(data)
+        if dataset and dataset.is_whole:
             is_kept, gives_head = bool(inheritance), restores_head(init, folder, manifest.data)
             warnings += manifest.data.changes_to(data, init, is_kept=is_kept, gives_head=gives_head)
     else:
         field, path = "init.file", inputs.files["init.file"][0].path
-    if problems := list(mismatches(path, variables, growth.shape)):
-        way_out = "" if init.match else ". To restore only some variables, set init.match"
-        way_out += f". {OLD_CHECKPOINT}" if inheritance and not inheritance.input else ""
-        raise refuse(field, f"does not fit this model: {'; '.join(problems)}{way_out}")
-    load_variables(path, variables, growth.weights)
+    with _under_our_names(path, model) as (path, doubts):
+        if problems := list(mismatches(path, variables, growth.shape)):
+            way_out = "" if init.match else ". To restore only some variables, set init.match"
+            way_out += f". {OLD_CHECKPOINT}" if inheritance and not inheritance.input else ""
+            raise refuse(field, f"does not fit this model: {'; '.join(problems)}{way_out}")
+        load_variables(path, variables, growth.weights)
+        if not init.match and (unused := stored_shapes(path).keys() - variables.keys()):
+            warnings.append(f"This model has no use for {listing(sorted(unused))} of {field}.")
     refresh_copies(model.network.root)
-    if not init.match and (unused := stored_shapes(path).keys() - variables.keys()):
-        warnings.append(f"This model has no use for {listing(sorted(unused))} of {field}.")
-    return warnings
+    return [*warnings, *doubts]
+
+
+@contextmanager
+def _under_our_names(path: Path, model: TrainableModel) -> Iterator[tuple[Path, list[str]]]:
+    if (translated := model.builder.translate(path, model.network)) is None:
+        yield path, []
+        return
+    with tempfile.NamedTemporaryFile() as copy:
+        values = {name: np.ascontiguousarray(each) for name, each in translated.values.items()}
+        copy.write(safetensors.numpy.save(values))
+        copy.flush()
+        yield Path(copy.name), translated.warnings
+
+
+def _check_base(folder: Path, model: TrainableModel, is_whole: bool) -> None:
+    stored, own = stored_base(folder), model.builder.base
+    if problem := other_base(folder, model):
+        raise refuse("init.job", f"does not fit model.name: {problem}")
+    if stored and own and not math.isclose(stored.scale, own.scale):
+        problem = f"alpha / rank is {own.scale:g}, and init.job trained with {stored.scale:g}"
+        raise refuse("model.lora.alpha", problem)
+    if is_whole and bool(stored) != bool(own):
+        which = "has model.lora, and this job has not" if stored else "has no model.lora"
+        raise refuse("init.job", f"{which}. {_NEW_BASE}")
 
 
 def load_initial_state(

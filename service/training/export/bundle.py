@@ -5,6 +5,7 @@ import math
 import tempfile
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from service.inputs.input import Sample
 from service.protocol import CheckpointRef, ExportFile
 from service.specs.export_formats import EXPORT_FORMATS, SAVED_MODEL, ExportFormat
+from service.specs.faults import InvalidSpec
 from service.storage import flush_to_disk
 from service.training.model.trainable import TrainableModel
 from service.training.step.precision import computing_in
@@ -56,6 +58,16 @@ def export(
         _zip(contents, path)
     flush_to_disk(path, folder)
     return ExportFile(step=checkpoint.step, path=path, size=path.stat().st_size, format=format)
+
+
+def export_at_end(
+    model: TrainableModel, sample: Sample, job_id: str, checkpoint: CheckpointRef, folder: Path
+) -> ExportFile:
+    *preferred, last = model.builder.final_formats(model.network)
+    for format in preferred:
+        with suppress(InvalidSpec):
+            return export(model, sample, job_id, checkpoint, folder, format)
+    return export(model, sample, job_id, checkpoint, folder, last)
 
 
 def _zip(contents: Path, path: Path) -> None:

@@ -54,7 +54,7 @@ def _trace(model: TrainableModel, signature: Signature) -> Any:
 def _holder(model: TrainableModel, signatures: dict[str, Signature]) -> tf.Module:
     """Holds what the signatures use and no Keras object, so that loading needs no Keras."""
     root, holder = model.network.root, tf.Module()
-    holder.weights = [*model.tensors.values(), *seed_states(root)]
+    holder.weights = [*(each.tensor for each in model.weights), *seed_states(root)]
     holder.tables = [
         layer.lookup_table for _, layer in walk_layers(root) if hasattr(layer, "lookup_table")
     ]

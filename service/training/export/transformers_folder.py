@@ -19,6 +19,7 @@ tokenizer = AutoTokenizer.from_pretrained(".")
 model = {auto_class}.from_pretrained(".")
 outputs = model(**tokenizer({texts}, padding=True, truncation=True, return_tensors="pt"))"""
 _TRUNCATION = "With `truncation=True`, the tokenizer cuts a row at the length that training used."
+_UNCHECKED = "The worker had no memory to load this folder again and compare it with the model."
 
 
 def write(contents: Path, model: TrainableModel, sample: Sample, manifest: Manifest) -> Manifest:
@@ -27,7 +28,10 @@ def write(contents: Path, model: TrainableModel, sample: Sample, manifest: Manif
     manifest = manifest | builder.save_pretrained(contents, model.network, model.input, head)
     with tf.device(HOST):
         loaded = builder.load_pretrained(contents, model.input, head)
-    compare("output", loaded.forward(as_tensors(sample.batch), False).numpy(), expected.numpy())
+    if loaded:
+        compare("output", loaded.forward(as_tensors(sample.batch), False).numpy(), expected.numpy())
+    else:
+        manifest["notes"].append(_UNCHECKED)
 
     manifest["notes"] = [_TRUNCATION, *manifest["notes"]]
     texts = '["A text"]' + ', ["Its pair"]' * (len(manifest["text_columns"]) == 2)

@@ -90,7 +90,7 @@ def _trace(
 
         return marked_call
 
-    network = replace(model.network, forward=marked(model.network.forward))
+    network = replace(model.network, scored=marked(model.network.for_loss))
     differentiate = Differentiator(whole, replace(model, network=network))
 
     def gradients(batch: Batch, step: tf.Tensor) -> Any:

@@ -1,6 +1,6 @@
 """Building a job's model from its dataset, or again from the files that a checkpoint holds."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from pkgutil import resolve_name
 from typing import Any, cast
@@ -11,12 +11,13 @@ from pydantic import BaseModel, JsonValue, TypeAdapter
 
 from service.data.examples import Dataset
 from service.data.row_schema import RowSchema
+from service.data.tokenizer import TextTokenizer
 from service.inputs import INPUTS
 from service.inputs.input import Input
 from service.job_spec.spec import JobSpec
 from service.networks.builder import Builder, ModelOrigin
 from service.networks.network import Network
-from service.protocol import PREPROCESSING_FILE
+from service.protocol import PREPROCESSING_FILE, JobInputs
 from service.specs.faults import InvalidSpec, refuse
 from service.tasks import TASKS
 from service.tasks.task import Task, TaskOptions
@@ -48,6 +49,13 @@ class Preprocessing(BaseModel):
 def builder_for(spec: JobSpec, origin: ModelOrigin) -> Builder:
     builder: Builder = resolve_name(spec.model.implementation)(spec.model, origin)
     return builder
+
+
+def fresh_builder(inputs: JobInputs, report_status: Callable[[str], None]) -> Builder:
+    """From the job's files and the hub, as its first attempt found them."""
+    revision, date = inputs.pinned.revision, inputs.pinned.date
+    origin = ModelOrigin(inputs.files, revision, None, report_status, inputs.is_legacy, date)
+    return builder_for(inputs.spec, origin)
 
 
 def input_of(dataset: Dataset) -> Input:
@@ -115,6 +123,15 @@ def rebuild_model(
             first_outputs(network, as_tensors(given.made_up_rows().batch))
     weights, frozen = assign_roles(spec, network)
     return TrainableModel(kind, given, network, task, weights, builder, schema, frozen)
+
+
+def untrained_model(spec: JobSpec, builder: Builder, tokenizer: TextTokenizer) -> TrainableModel:
+    """Of a task that generates, without reading its data. `init` is still to be loaded."""
+    kind, inputs, target = _task_class(spec.task).preprocessing_without_data(tokenizer, spec.data)
+    given = _input_class(kind)(inputs)
+    with tf.device(HOST):
+        network, task = _network(spec, builder, given, target)
+    return TrainableModel(kind, given, network, task, assign_roles(spec, network).weights, builder)
 
 
 def _network(spec: JobSpec, builder: Builder, given: Input, target: Any) -> tuple[Network, Task]:

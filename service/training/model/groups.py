@@ -109,7 +109,8 @@ def _problems(group: Group, matched: set[str], earlier: Mapping[str, int]) -> It
 def _kind(name: str, variable: keras.Variable, layer: keras.Layer) -> VariableKind:
     return VariableKind(
         is_matrix=len(variable.shape) == 2 and not variable._value.dtype.is_complex,
-        is_dense_kernel=variable.name == "kernel" and is_kind_of(layer, "Dense"),
+        is_dense_kernel=variable.name in ("kernel", "lora_a", "lora_b")
+        and is_kind_of(layer, "Dense"),
         is_in_block=bool(BLOCK_NUMBER.search(name)),
     )
 

@@ -80,7 +80,7 @@ def with_gradient_kinds(
     state = [weight.tensor for weight in weights if weight.role == "state"]
     with preserved(state), tf.GradientTape(watch_accessed_variables=False) as tape:
         tape.watch(trained)
-        outputs = in_float32(network.forward(batch, True))
+        outputs = in_float32(network.for_loss(batch, True))
         loss = task.loss_sum(outputs, batch, True) + own_penalty(network)
     gradients = tape.gradient(loss, trained)
     if all(gradient is None for gradient in gradients.values()):

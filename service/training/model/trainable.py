@@ -35,7 +35,8 @@ class TrainableModel:
 
     @property
     def tensors(self) -> dict[str, tf.Variable]:
-        return {weight.name: weight.tensor for weight in self.weights}
+        """Those that a checkpoint holds."""
+        return {weight.name: weight.tensor for weight in self.weights if not weight.is_base}
 
     @property
     def fillers(self) -> Mapping[str, int]:

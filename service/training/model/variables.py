@@ -50,6 +50,7 @@ def assign_roles(spec: JobSpec, network: Network, batch: Batch | None = None) ->
                 differentiated=is_trained or (name in trainable and zeroes),
                 first_step=int(firsts.get(name, 1)) if is_trained else 1,
                 is_batch_statistic=is_state and is_kind_of(layer, "BatchNormalization"),
+                is_base=name in network.base,
             )
         )
     weights = assign_groups(spec, weights, named, depth)

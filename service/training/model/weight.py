@@ -35,6 +35,8 @@ class Weight:
     sparse: bool = False
     """Whether a step's gradient touches only some of its rows."""
     is_batch_statistic: bool = False
+    is_base: bool = False
+    """Of the pretrained model under LoRA's adapters."""
 
     @property
     def tensor(self) -> tf.Variable:

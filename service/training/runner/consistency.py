@@ -52,6 +52,7 @@ def facts_of(sources: list[Source], rows: int, model: TrainableModel) -> Facts:
         },
         "model": {
             "TensorFlow's version": tf.__version__,
+            "the base's SHA-256": model.builder.base.sha256 if model.builder.base else "none",
             **{
                 f"variable {place}": f"{row.name} ({row.role}, {row.dtype} {row.shape})"
                 for place, row in enumerate(weight.row for weight in model.weights)

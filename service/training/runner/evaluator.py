@@ -26,7 +26,7 @@ ROWS_OF_SMALL_STEPS = 1024
 
 def observe(model: TrainableModel, batch: Batch) -> tuple[tf.Tensor, tf.Tensor, Tensors]:
     """Traced. The sum of the losses, what that is a sum over, and what the metric needs."""
-    outputs, task = in_float32(model.network.forward(batch, False)), model.task
+    outputs, task = in_float32(model.network.for_loss(batch, False)), model.task
     observed = task.observe(outputs, batch) | ({WEIGHT: batch[WEIGHT]} if WEIGHT in batch else {})
     return task.loss_sum(outputs, batch, False), task.count(batch), observed
 

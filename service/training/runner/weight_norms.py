@@ -30,7 +30,9 @@ class WeightNorms:
     """`sample` before the step, and `measure` after it. Both are traced."""
 
     def __init__(self, model: TrainableModel) -> None:
-        self._learnt = {each.name: each.tensor for each in model.weights if each.role != "state"}
+        self._learnt = {
+            w.name: w.tensor for w in model.weights if w.role != "state" and not w.is_base
+        }
         sizes = {
             w.name: math.prod(float32_shape(w.tensor)) for w in model.weights if w.differentiated
         }

@@ -87,7 +87,7 @@ class Differentiator:
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(self._variables)
             with self._recomputing:
-                outputs = in_float32(self._network.forward(rows, True))
+                outputs = in_float32(self._network.for_loss(rows, True))
             loss = self._task.loss_sum(outputs, rows, True) / count
             penalty = own_penalty(self._network) * self._task.count(rows) / count
             objective = loss + penalty if loss_scale is None else (loss + penalty) * loss_scale

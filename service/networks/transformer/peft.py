@@ -1,0 +1,162 @@
+"""LoRA's adapters under PEFT's names, and in its layout: A is [rank, in] and B is [out, rank]."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from safetensors import safe_open
+from safetensors.numpy import save_file
+
+from service.inputs.text.input import TextInput
+from service.networks.builder import BaseWeights, Translation
+from service.networks.network import Head, Network
+from service.networks.transformer.dense import Dense
+from service.networks.transformer.family import Family, Place
+from service.networks.transformer.lora import dense_layers
+from service.networks.transformer.model import RowModel
+from service.networks.transformer.saving import (
+    Values,
+    head_values,
+    outside_tensors,
+    save_text_files,
+)
+from service.networks.transformer.spec import Lora
+from service.networks.transformer.tokenizer_files import write_json
+from service.specs.faults import listing, refuse
+
+WEIGHTS_FILE = "adapter_model.safetensors"
+_PREFIX = "base_model.model."
+_A, _B = ".lora_A.weight", ".lora_B.weight"
+
+
+class Adapted(NamedTuple):
+    prefix: str
+    """Of its variables' names."""
+    layer: Dense
+    place: Place
+
+    @property
+    def outputs(self) -> slice:
+        """Its share of a module that joins several layers."""
+        return slice(self.place.part * self.layer.units, (self.place.part + 1) * self.layer.units)
+
+
+def save_adapters(
+    folder: Path,
+    network: Network,
+    given: TextInput,
+    head: Head,
+    family: Family,
+    lora: Lora,
+    base: BaseWeights,
+) -> dict[str, Any]:
+    """Returns entries for the manifest. Raises `InvalidSpec` for what PEFT cannot do."""
+    root, modules = network.root, _by_module(network, family)
+    notes = list(root.export_notes)
+    values = head_values(network, head, notes) if root.new_layers else {}
+    outside = outside_tensors(values, family, root)
+    tensors = {_PREFIX + key: each for key, each in outside.items()}
+    for module, parts in modules.items():
+        tensors |= _joined(_PREFIX + module, parts, lora.rank)
+    save_file(tensors, folder / WEIGHTS_FILE, metadata={"format": "pt"})
+    joined = {re.escape(module): len(parts) for module, parts in modules.items() if len(parts) > 1}
+    config = {
+        "peft_type": "LORA",
+        "task_type": root.peft_task,
+        "base_model_name_or_path": base.name.removeprefix("file://"),
+        "revision": base.revision,
+        "inference_mode": True,
+        "r": lora.rank,
+        "lora_alpha": lora.alpha,
+        "lora_dropout": lora.dropout,
+        "bias": "none",
+        "fan_in_fan_out": not family.transposes_kernels,
+        "target_modules": _targets(network, family, list(modules)),
+        "rank_pattern": {pattern: count * lora.rank for pattern, count in joined.items()},
+        "alpha_pattern": {pattern: count * lora.alpha for pattern, count in joined.items()},
+        "modules_to_save": sorted({_outer_module(key, family) for key in outside}) or None,
+    }
+    write_json(folder / "adapter_config.json", config)
+    options: dict[str, Any] = {"revision": base.revision} if base.revision else {}
+    if isinstance(root, RowModel):
+        options |= {"num_labels": head.outputs, "ignore_mismatched_sizes": True}
+        options |= {"pad_token_id": given.tokenizer.pad_id} if root.is_causal else {}
+    if base.type != "float32":
+        notes.append(f"The adapters learned on a base whose matrices were kept in {base.type}.")
+    entries = save_text_files(folder, root, given.tokenizer, given, notes)
+    return entries | {"base": config["base_model_name_or_path"], "base_options": options}
+
+
+def read_adapters(
+    path: Path, network: Network, family: Family, lora: Lora | None
+) -> Translation | None:
+    """None unless PEFT wrote the file. An adapter that it lacks stays without effect."""
+    with safe_open(path, "numpy") as file:
+        keys = file.keys()
+        if not any(key.startswith(_PREFIX) and ".lora_" in key for key in keys):
+            return None
+        stored = {key: file.get_tensor(key) for key in keys}
+    if lora is None:
+        raise refuse("init.file", "holds LoRA's adapters, so the job needs model.lora")
+    values: Values = {}
+    for module, parts in _by_module(network, family).items():
+        if {_PREFIX + module + _A, _PREFIX + module + _B} <= stored.keys():
+            a, b = (np.asarray(stored.pop(_PREFIX + module + end), np.float32) for end in (_A, _B))
+            values |= _split(module, a, b, parts, lora.rank)
+        else:
+            for prefix, layer, _ in parts:
+                values[f"{prefix}lora_a"] = layer.lora_a.numpy()
+                values[f"{prefix}lora_b"] = layer.lora_b.numpy()
+    if others := [key for key in stored if ".lora_" in key]:
+        problem = f"has {listing(others)}, for which model.lora makes no adapter"
+        raise refuse("init.file", f"{problem}; check model.lora.match")
+    warning = (
+        f"init.file holds PEFT's adapters, but not their lora_alpha. This job takes {lora.alpha:g} "
+        "from model.lora.alpha, which should be the same as in their adapter_config.json."
+    )
+    return Translation(values | stored, [warning])
+
+
+def _by_module(network: Network, family: Family) -> dict[str, list[Adapted]]:
+    modules = defaultdict(list)
+    for name, layer in dense_layers(network).items():
+        if layer.adapter_scale:
+            adapted = Adapted(name.removesuffix("kernel"), layer, family.place(name))
+            modules[family.prefixes[0] + adapted.place.module].append(adapted)
+    return modules
+
+
+def _joined(key: str, parts: list[Adapted], rank: int) -> Values:
+    """GPT-2's queries, keys and values are one module, whose adapter has a rank for each."""
+    a = np.concatenate([each.layer.lora_a.numpy().T for each in parts])
+    b = np.zeros((parts[0].place.parts * parts[0].layer.units, len(a)), np.float32)
+    for at, each in enumerate(parts):
+        b[each.outputs, at * rank : (at + 1) * rank] = each.layer.lora_b.numpy().T
+    return {key + _A: np.ascontiguousarray(a), key + _B: b}
+
+
+def _split(module: str, a: Any, b: Any, parts: list[Adapted], rank: int) -> Values:
+    values, rest = {}, b.copy()
+    for at, each in enumerate(parts):
+        own = slice(at * rank, (at + 1) * rank) if len(a) == rank * len(parts) else slice(None)
+        values[f"{each.prefix}lora_a"] = a[own].T
+        values[f"{each.prefix}lora_b"] = b[each.outputs, own].T
+        rest[each.outputs, own] = 0
+    if len(a) not in (rank, rank * len(parts)) or rest.any():
+        problem = f"has an adapter of rank {len(a)} for {module}, which does not fit"
+        raise refuse("init.file", f"{problem} model.lora.rank ({rank}) and model.lora.match")
+    return values
+
+
+def _targets(network: Network, family: Family, modules: list[str]) -> list[str]:
+    """By the last word of their names, as most tools expect, if that means the same."""
+    words = {module.rpartition(".")[2] for module in modules}
+    every = [family.prefixes[0] + family.place(name).module for name in dense_layers(network)]
+    meant = {each for each in (*every, family.pooler or "") if each.rpartition(".")[2] in words}
+    return sorted(words) if meant == set(modules) else modules
+
+
+def _outer_module(key: str, family: Family) -> str:
+    return key.removeprefix(family.prefixes[0]).partition(".")[0]
