@@ -15,6 +15,7 @@ from service.reports.report import Report as CheckpointReport
 from service.reports.report import Split
 from service.specs.export_formats import SAVED_MODEL, ExportFormat
 from service.specs.faults import Fault
+from service.specs.generation import Generation, GenerationRequest
 from service.specs.gradients import Clip
 
 ErrorCode = Literal[
@@ -273,17 +274,29 @@ class Evaluate(Record):
 
 
 class Load(Record):
-    """Keep this checkpoint's model on the CPU, answer with `Loaded`, and then only predict."""
+    """Keep this checkpoint's model on the CPU, answer with `Loaded`, and then only use it."""
 
     kind: Literal["load"] = "load"
     inputs: JobInputs
-    checkpoint: CheckpointRef
+    checkpoint: CheckpointRef | None
+    """None stands for a language model before its training."""
 
 
 class Predict(Record):
     kind: Literal["predict"] = "predict"
     body: str
     """JSON with `rows`, as the user wrote it."""
+
+
+class Generate(Record):
+    """Go on with a text for about so many `seconds`. A trainer that has not seen it begins anew."""
+
+    kind: Literal["generate"] = "generate"
+    id: str
+    request: GenerationRequest
+    token_ids: list[int]
+    """Those that have been generated so far."""
+    seconds: float
 
 
 class ScoreFile(Record):
@@ -335,7 +348,9 @@ class Fetched(Record):
 DeviceCommand = Train | ScoreFile
 """It takes devices, and a process of its own."""
 Command = DeviceCommand | Plan | Export | Evaluate
-WorkerMessage = Command | Load | Predict | Stop | Permit | Adjust | Fetched
+Question = Predict | Generate
+"""To a loaded model."""
+WorkerMessage = Command | Load | Question | Stop | Permit | Adjust | Fetched
 
 
 # From the trainer
@@ -479,6 +494,11 @@ class Predicted(Record):
     """As JSON, which reaches the user unparsed."""
 
 
+class Generated(Record):
+    kind: Literal["generated"] = "generated"
+    generation: Generation
+
+
 class ScoringProgress(Record):
     kind: Literal["scoring_progress"] = "scoring_progress"
     rows: int
@@ -530,7 +550,8 @@ TrainingReport = (
 )
 Answer = Planned | Evaluated | Outcome
 """What ends a command."""
-Report = Status | TrainingReport | ScoringProgress | PartSaved | Fetch | Loaded | Predicted | Answer
+ModelReply = Loaded | Predicted | Generated
+Report = Status | TrainingReport | ScoringProgress | PartSaved | Fetch | ModelReply | Answer
 
 WORKER_MESSAGES: TypeAdapter[WorkerMessage] = TypeAdapter(
     Annotated[WorkerMessage, Field(discriminator="kind")]

@@ -8,6 +8,7 @@ _PATTERNS = (
     "freeze.match",
     "freeze.only",
     "init.match",
+    "model.lora.match",
     "groups.match",
     *(
         f"{section}.{name}"
@@ -27,6 +28,10 @@ TEXT_FIELDS = (
     *(f"data.{name}" for name in ("features", "exclude", "inputs.*", "split.group", "split.time")),
     *(f"data.read.{name}" for name in ("separator", "encoding", "sheet")),
     *(f"model.{name}" for name in ("file", "name", "revision", "tokenizer")),
+    "data.messages",
+    "data.chat_template",
+    "evaluation.prompts",
+    "evaluation.prompts.content",
     "init.file",
     "init.job",
     "evaluation.metric",

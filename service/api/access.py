@@ -20,7 +20,14 @@ logger = logging.getLogger(__name__)
 View = TypeVar("View", bound=Callable[..., object])
 
 READING = ("GET", "HEAD")
-CHANGE_NOTHING = ("jobs.plan_job", "sweeps.plan_sweep", "predict.predict", "system.issue_ticket")
+CHANGE_NOTHING = (
+    "jobs.plan_job",
+    "sweeps.plan_sweep",
+    "predict.predict",
+    "generate.generate",
+    "openai.create_chat_completion",
+    "system.issue_ticket",
+)
 PROXY_HEADERS = (
     "Forwarded",
     "Via",

@@ -5,8 +5,10 @@ from flask import Flask
 from service.api import (
     artifacts,
     files,
+    generate,
     jobs,
     metrics,
+    openai,
     pages,
     predict,
     predictions,
@@ -36,8 +38,9 @@ def create_app(context: Context) -> Flask:
     app.extensions |= {"trainop": context, "watcher": watcher, "commits": commits}
     add_monitoring(app, context, watcher)
     guard_access(app)
+    app.after_request(openai.in_their_form)
     app.register_error_handler(Exception, as_problem)
-    of_jobs = (jobs, files, metrics, streams, artifacts, reports, predict, predictions)
-    for resource in (*of_jobs, sweeps, workers, usage, webhooks, system, pages):
+    of_jobs = (jobs, files, metrics, streams, artifacts, reports, predict, predictions, generate)
+    for resource in (*of_jobs, sweeps, workers, usage, webhooks, openai, system, pages):
         app.register_blueprint(resource.blueprint)
     return app

@@ -65,7 +65,8 @@ class ExportView(BaseModel):
 class ExportQuery(Query):
     step: Step | None = None
     """Of an export that was made on demand."""
-    format: ExportFormat = SAVED_MODEL
+    format: ExportFormat | None = None
+    """By default `saved_model`, or without `step` the one that the job ended with."""
 
 
 @blueprint.operation("GET /jobs/<job_id>/checkpoints", Page[CheckpointView])
@@ -102,16 +103,18 @@ def download_weights(job_id: str, step: str, query: WeightsQuery) -> Response:
 
 @blueprint.operation("GET /jobs/<job_id>/export", ZIP)
 def download_export(job_id: str, query: ExportQuery) -> Response:
-    """Download an export's zip: by default the SavedModel of the best checkpoint."""
+    """Download an export's zip: by default the one of the best checkpoint that ended the job."""
     how = f"POST /jobs/{job_id}/exports makes one from any kept checkpoint"
     with context().database.read() as session:
         job = get_job(session, job_id)
         step = job.export_step if query.step is None else query.step
         if step is None:
             raise Conflict(f"the job's state is {job.state}, so it has no export; {how}")
-        export = session.get(Export, (job_id, step, query.format))
+        final = job.pinned.get("export_format") if query.step is None else None
+        format = query.format or final or SAVED_MODEL
+        export = session.get(Export, (job_id, step, format))
     if export is None:
-        raise NotFound(f"the job has no export of step {step} as {query.format}; {how}")
+        raise NotFound(f"the job has no export of step {step} as {format}; {how}")
     suffix = "" if export.format == SAVED_MODEL else f"-{export.format}"
     return download(export.key, f"{job_id}-step-{step}{suffix}.zip", ZIP)
 

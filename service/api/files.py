@@ -83,16 +83,21 @@ def upload_file() -> Response:
     It is read to its end, so a file that cannot be read is refused now, with the line and cause.
     """
     _, uploads, fields = read_parts(Read.model_fields)
-    if len(uploads) != 1:
-        raise refuse("file", f"send one file in each request, not {len(uploads)}")
     for name in (name for name, text in fields.items() if not text):
         raise refuse(name, "is empty: curl's -F drops a semicolon or a space, so use --form-string")
-    file = uploads[0].inspect(checked(Read, fields), caller().name)
-    uploads[0].publish()
-    uploads[0].is_kept = True
+    file = store_upload(uploads, checked(Read, fields))
+    return reply(_view(file), 201, Location=f"/files/{file.id}")
+
+
+def store_upload(sent: list[uploads.Upload], read: Read) -> File:
+    if len(sent) != 1:
+        raise refuse("file", f"send one file in each request, not {len(sent)}")
+    file = sent[0].inspect(read, caller().name)
+    sent[0].publish()
+    sent[0].is_kept = True
     with context().database.write() as session:
         session.add(file)
-    return reply(_view(file), 201, Location=f"/files/{file.id}")
+    return file
 
 
 @blueprint.operation("GET /files", Page[FileView])

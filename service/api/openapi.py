@@ -50,14 +50,19 @@ class Operation:
     form: type[BaseModel] | None
     """The fields beside a file, where a form may stand in for `body`."""
     headers: dict[str, str]
+    problem: type[BaseModel]
 
     @property
     def contents(self) -> list[Content]:
         replies = [content for group in self.replies.values() for content in group]
-        return [*replies, self.body] if self.body else replies
+        return [self.problem, *replies, *([self.body] if self.body else [])]
 
 
 class Resource(Blueprint):
+    def __init__(self, name: str, import_name: str, problem: type[BaseModel] = Problem) -> None:
+        super().__init__(name, import_name)
+        self._problem = problem
+
     def operation(
         self,
         route: str,
@@ -88,7 +93,7 @@ class Resource(Blueprint):
                 return _in_transaction(method, lambda session: view(session=session, **arguments))
 
             by_status = {status: replies, **(also or {})}
-            described = Operation(by_status, query, body, form, headers or {})
+            described = Operation(by_status, query, body, form, headers or {}, self._problem)
             handle.operation = described  # type: ignore[attr-defined]
             self.add_url_rule(rule, view_func=handle, methods=[method])
 
@@ -112,7 +117,9 @@ def checked(model: type[Model], values: object) -> Model:
 
 def _warn_of_unknown_parameters(known: Collection[str]) -> None:
     """They are not refused, since programs written for earlier versions may send them."""
-    if not (unknown := [name for name in request.args if name not in (*known, "ticket")]):
+    # OpenAI's client writes a filter as metadata[KEY].
+    given = (name for name in request.args if not name.startswith("metadata["))
+    if not (unknown := [name for name in given if name not in (*known, "ticket")]):
         return
     names = ", ".join(quote(name, safe="")[:MAX_QUOTE_LENGTH] for name in unknown[:MAX_WARNED])
     text = f"unknown query parameters had no effect: {names}; this route takes "
@@ -137,7 +144,7 @@ def document(app: Flask, version: str) -> Json:
     ]
     operations: list[Operation] = [view.operation for _, _, view in routes]  # type: ignore[union-attr]
     contents = [content for each in operations for content in each.contents]
-    models = dict.fromkeys(each for each in [Problem, *contents] if not isinstance(each, str))
+    models = dict.fromkeys(each for each in contents if not isinstance(each, str))
     references, definitions = models_json_schema(
         [(model, "validation") for model in models], ref_template=REFERENCE
     )
@@ -159,7 +166,7 @@ def document(app: Flask, version: str) -> Json:
         }
         if described.body:
             entry["requestBody"] = _body(described.body, described.form, schemas)
-        path = rule.rule.replace("<", "{").replace(">", "}")
+        path = rule.rule.replace("<path:", "<").replace("<", "{").replace(">", "}")
         paths.setdefault(path, {})[method.lower()] = entry
     return {
         "openapi": "3.1.0",
@@ -214,7 +221,8 @@ def _responses(described: Operation, schemas: dict[Any, Json]) -> Json:
                 )
                 for each in contents
             }
-    problem = {MEDIA_TYPE: {"schema": schemas[Problem]}}
+    media_type = MEDIA_TYPE if described.problem is Problem else "application/json"
+    problem = {media_type: {"schema": schemas[described.problem]}}
     responses["4XX"] = {"description": "The request was refused", "content": problem}
     responses["503"] = {"description": "Try again after `Retry-After`", "content": problem}
     responses["507"] = {"description": "The storage or the database is full", "content": problem}
@@ -223,7 +231,7 @@ def _responses(described: Operation, schemas: dict[Any, Json]) -> Json:
 
 def _body(body: Content, form: type[BaseModel] | None, schemas: dict[Any, Json]) -> Json:
     if isinstance(body, str):
-        return {"required": True, "content": {MULTIPART: _file_form(Read)}}
+        return {"required": True, "content": {MULTIPART: _file_form(form or Read)}}
     kinds = getattr(body, "media_types", ("application/json", "application/yaml"))
     content = {kind: {"schema": schemas[body]} for kind in kinds}
     if body in (Submission, SweepSpec):

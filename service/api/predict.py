@@ -2,6 +2,8 @@
 
 import json
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, ClassVar
 
 from flask import Response
@@ -14,7 +16,7 @@ from service.api.shared import Query, context, reply
 from service.data.row_schema import InputColumn
 from service.errors import TooMany
 from service.jobs import live_predictions
-from service.protocol import Loaded, Predicted, Report
+from service.protocol import Loaded, Predict, Predicted, Report
 from service.specs.base import Section
 from service.specs.init import CheckpointName
 
@@ -71,9 +73,9 @@ def predict(job_id: str) -> Response:
 
     The body may have 16 MiB. The first request waits while a worker loads the model.
     """
-    body, document = _read_json()
+    body, document = read_json()
     wanted = checked(PredictRequest, document)
-    step, answer = _ask(job_id, wanted.checkpoint, body)
+    step, answer = _ask(job_id, wanted.checkpoint, Predict(body=body))
     assert isinstance(answer, Predicted)
     text = f'{{"step":{step},"predictions":{answer.predictions}}}\n'
     return Response(text, mimetype="application/json")
@@ -88,7 +90,7 @@ def list_inputs(job_id: str, query: InputsQuery) -> Response:
     return reply(InputsView(step=step, columns=answer.columns))
 
 
-def _read_json() -> tuple[str, object]:
+def read_json() -> tuple[str, object]:
     """The trainer gets the text itself, in which 1.50 and long integers are still as written."""
     too_large = f"the body is larger than the limit of {MAX_BODY_BYTES // 2**20} MiB"
     try:
@@ -100,10 +102,16 @@ def _read_json() -> tuple[str, object]:
         raise BadRequest("the body is nested too deeply") from None
 
 
-def _ask(job_id: str, checkpoint: str | int, body: str | None) -> tuple[int, Report]:
+def _ask(job_id: str, checkpoint: str | int, question: Predict | None) -> tuple[int, Report]:
+    with waiting_for_a_model():
+        return live_predictions.ask(context(), job_id, checkpoint, question)
+
+
+@contextmanager
+def waiting_for_a_model() -> Iterator[None]:
     if not _waiting.acquire(blocking=False):
         raise TooMany(f"{MAX_WAITING} predictions are waiting already, which is the limit")
     try:
-        return live_predictions.ask(context(), job_id, checkpoint, body)
+        yield
     finally:
         _waiting.release()

@@ -79,10 +79,10 @@ def _stream(job_ids: list[str], query: StreamQuery) -> Response:
         return Response(status=204)
     feeds = [Feed(job.id, query.from_step, at or 0, is_new=at is None) for job, at in pairs]
     body = _messages(context().database, _watcher(), feeds)
-    return _live_reply(body, EVENT_STREAM)
+    return live_reply(body, EVENT_STREAM)
 
 
-def _live_reply(body: Generator[AnyStr, None, None], media_type: str) -> Response:
+def live_reply(body: Generator[AnyStr, None, None], media_type: str) -> Response:
     allowed = _until_revoked(body, context().database, caller())
     return Response(allowed, headers=UNBUFFERED, mimetype=media_type)
 
@@ -145,7 +145,7 @@ def get_logs(session: Session, job_id: str, query: LogQuery) -> Response:
     get_job(session, job_id)
     if not query.follow:
         return Response(read_log(session, job_id)[0], mimetype="text/plain")
-    return _live_reply(_log(context().database, _watcher(), job_id, hang_up_check()), "text/plain")
+    return live_reply(_log(context().database, _watcher(), job_id, hang_up_check()), "text/plain")
 
 
 def _log(

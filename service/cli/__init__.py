@@ -5,6 +5,7 @@ import click
 from service.cli import (
     doctor,
     fleet,
+    generating,
     predicting,
     reading,
     reports,
@@ -41,6 +42,7 @@ SECTIONS: dict[str, list[click.Command]] = {
     "Get results": [
         reports.report,
         predicting.predict,
+        generating.generate,
         whole_files.evaluate,
         whole_files.predictions,
         results.download,

@@ -31,7 +31,7 @@ STEP = click.IntRange(0)
 @click.option(
     "--format",
     type=click.Choice(list(EXPORT_FORMATS)),
-    help="Of the export.  [default: saved_model]",
+    help="Of the export.  [default: the one that the job ended with, or saved_model]",
 )
 @click.option("--weights", is_flag=True, help="The weights, as safetensors.")
 @click.option("--averaged", is_flag=True, help="The weights' moving average, as safetensors.")

@@ -13,13 +13,15 @@ from service.jobs.checkpoints import find_checkpoint
 from service.jobs.states import get_job
 from service.messaging.rpc import NoReply
 from service.models import Checkpoint, Job, Worker
-from service.protocol import REPORTS, Failed, Record, Report
+from service.protocol import REPORTS, Failed, Generate, Question, Record, Report
 from service.scheduling.fleet import IS_AVAILABLE
 from service.specs.faults import InvalidSpec
 from service.tasks import TASKS
 
 ANSWER_SECONDS = 60
 """For all of a request, the loading of its model included."""
+START = "start"
+"""In place of a key, for a language model before its training."""
 ROUNDS = 3
 RETRY_SECONDS = 0.5
 _GRACE_SECONDS = 5
@@ -31,20 +33,22 @@ class Call(Record):
     job_id: str
     step: int
     key: str
-    """The checkpoint's. No other ever has it, so a loaded model cannot be stale."""
-    body: str | None
-    """The user's JSON. None asks which columns the model reads."""
+    """The checkpoint's. No other ever has it, so a loaded model cannot be stale. Or `START`."""
+    question: Question | None
+    """None asks which columns the model reads."""
 
 
-def ask(context: Context, job_id: str, name: str | int, body: str | None) -> tuple[int, Report]:
-    """The checkpoint's step, and the trainer's `Predicted`, or without a `body` its `Loaded`."""
+def ask(
+    context: Context, job_id: str, name: str | int, question: Question | None
+) -> tuple[int, Report]:
+    """The checkpoint's step and the trainer's answer, which without a question is `Loaded`."""
     deadline, failed = time.monotonic() + ANSWER_SECONDS + _GRACE_SECONDS, None
     cause = "no worker is running, and predictions need one"
     for round_ in range(ROUNDS):
-        checkpoint, workers = _find(context, job_id, name)
+        checkpoint, workers = _find(context, job_id, name, isinstance(question, Generate))
         if failed and failed[0] == checkpoint.key:
             raise Conflict(f"checkpoint {checkpoint.step} cannot predict: {failed[1]}")
-        call = Call(job_id=job_id, step=checkpoint.step, key=checkpoint.key, body=body)
+        call = Call(job_id=job_id, step=checkpoint.step, key=checkpoint.key, question=question)
         for worker_id in workers:
             check = partial(_check, context, worker_id, deadline)
             try:
@@ -73,12 +77,19 @@ def ask(context: Context, job_id: str, name: str | int, body: str | None) -> tup
     raise Unavailable(cause)
 
 
-def _find(context: Context, job_id: str, name: str | int) -> tuple[Checkpoint, list[str]]:
+def _find(
+    context: Context, job_id: str, name: str | int, generates: bool
+) -> tuple[Checkpoint, list[str]]:
     """With the workers to ask, in order."""
     with context.database.read() as session:
         job = get_job(session, job_id)
-        if reason := TASKS[job.spec["task"]].why_no_predictions:
-            raise Conflict(reason)
+        task = TASKS[job.spec["task"]]
+        if generates and not task.generates:
+            raise Conflict(f"a job of {task.name} generates no text; it predicts")
+        if task.why_no_predictions and not generates:
+            raise Conflict(task.why_no_predictions)
+        if generates and name == 0:
+            return Checkpoint(step=0, key=START), _workers_for(session, job)
         return find_checkpoint(session, job, name), _workers_for(session, job)
 
 

@@ -13,6 +13,7 @@ from service.jobs.views import view_job
 from service.metrics import history
 from service.models import Checkpoint, Event, Export, Histogram, Job, JobData, VariableList, now
 from service.models.database import after_commit
+from service.specs.export_formats import SAVED_MODEL
 from service.storage import Storage
 from service.webhooks import deliveries
 
@@ -81,6 +82,8 @@ class Recorder:
                 self._appender.merge_all(session, job)
                 add_export(session, self._storage, job, entry.export)
                 job.export_step = entry.export.step
+                if entry.export.format != SAVED_MODEL:
+                    job.pinned = job.pinned | {"export_format": entry.export.format}
                 for report in entry.reports:
                     add_report(session, job.id, report)
                 job.run_warnings = [*job.run_warnings, *entry.warnings]

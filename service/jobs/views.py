@@ -49,7 +49,10 @@ class JobView(View):
     """With every default filled in. Submitting it again gives the same job."""
     submitted_spec: Json
     pinned: Json
-    """What the first attempt settled: a hub revision, `compile`, `device`, `init`'s step."""
+    """What the first attempt settled: a hub revision, `compile`, `device`, `init`'s step.
+
+    Also the `export_format` that the job ended with, unless that is `saved_model`.
+    """
     is_legacy: bool
     """Version 0.1.0 stored it, so it keeps that version's reading of its data and its model."""
     warnings: list[str]

@@ -12,7 +12,7 @@ import socket
 import sys
 
 from service.processes import end_with_parent
-from service.protocol import READY_LINE, DeviceCommand, Load, Predict
+from service.protocol import READY_LINE, DeviceCommand, Load, Question
 from service.training.distribution.visibility import show_only
 from service.training.forking import serve_forks
 from service.training.link import Link
@@ -77,7 +77,7 @@ def _run_commands(link: Link) -> None:
             signal.signal(signal.SIGTERM, lambda *_: link.request_stop())
         # Plans, exports and live predictions leave the accelerators to the jobs.
         show_only(command.devices if isinstance(command, DeviceCommand) else [])
-        assert not isinstance(command, Predict)
+        assert not isinstance(command, Question)
         if isinstance(command, Load):
             serve(command, link)
             continue

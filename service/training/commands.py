@@ -16,6 +16,7 @@ from service.protocol import (
     Evaluated,
     Export,
     Finished,
+    JobInputs,
     Load,
     Outcome,
     Plan,
@@ -31,7 +32,7 @@ from service.specs.faults import listing
 from service.training.callbacks.sequence import callbacks_for
 from service.training.checkpoints.format import load_weights, read_definition, verify_checkpoint
 from service.training.checkpoints.inheritance import Inheritance, inheritance_of
-from service.training.checkpoints.init import load_initial_state
+from service.training.checkpoints.init import load_initial_state, load_initial_weights
 from service.training.checkpoints.manager import CheckpointManager
 from service.training.distribution.replicas import Replicas
 from service.training.distribution.strategies import replicas_on
@@ -42,7 +43,13 @@ from service.training.link import Link
 from service.training.loop.health import has_exploded
 from service.training.loop.loop import train
 from service.training.loop.state import RunState
-from service.training.model.build import HOST, build_model, fresh_builder, rebuild_model
+from service.training.model.build import (
+    HOST,
+    build_model,
+    fresh_builder,
+    rebuild_model,
+    untrained_model,
+)
 from service.training.model.datasets import prepare
 from service.training.model.determinism import deterministic_kernels
 from service.training.model.indices import index_check
@@ -140,17 +147,33 @@ def _export(command: Export, report_status: ReportStatus) -> Finished:
     return Finished(export=file)
 
 
-def load_predictor(
-    command: Load | ScoreFile, report_status: ReportStatus, replicas: Replicas | None = None
-) -> Predictor:
+def load_model(command: Load | ScoreFile, report_status: ReportStatus) -> TrainableModel:
     """Only a checkpoint of format 1 needs the job's files."""
-    inputs, folder = command.inputs, command.checkpoint.folder
+    inputs = command.inputs
+    if command.checkpoint is None:
+        return _model_at_start(inputs, report_status)
+    folder = command.checkpoint.folder
     if definition := read_definition(folder, verify_checkpoint(folder)):
         model = rebuild_model(inputs.spec, definition, inputs.is_legacy)
     else:
         model, *_ = _build(command, report_status)
     load_weights(folder, model)
-    return Predictor(model, inputs, replicas)
+    return model
+
+
+def _model_at_start(inputs: JobInputs, report_status: ReportStatus) -> TrainableModel:
+    builder, inheritance = fresh_builder(inputs, report_status), inheritance_of(inputs)
+    tokenizer = inheritance.tokenizer_for(builder.tokenizer) if inheritance else builder.tokenizer
+    assert tokenizer
+    model = untrained_model(inputs.spec, builder, tokenizer)
+    load_initial_weights(inputs, model, None, 0, inheritance)
+    return model
+
+
+def load_predictor(
+    command: Load | ScoreFile, report_status: ReportStatus, replicas: Replicas | None = None
+) -> Predictor:
+    return Predictor(load_model(command, report_status), command.inputs, replicas)
 
 
 def _score_file(command: ScoreFile, link: Link, report_status: ReportStatus) -> Outcome:

@@ -22,8 +22,8 @@ from service.protocol import (
     Load,
     Metrics,
     Permit,
-    Predict,
     ProgressReport,
+    Question,
     Report,
     Stop,
     encode,
@@ -43,7 +43,7 @@ class Link:
     def __init__(self, commands: BinaryIO, reports: BinaryIO) -> None:
         self._reports, self._sending = reports, threading.Lock()
         self._unsent, self._has_unsent = deque[Report](), threading.Event()
-        self._commands: queue.SimpleQueue[Command | Load | Predict] = queue.SimpleQueue()
+        self._commands: queue.SimpleQueue[Command | Load | Question] = queue.SimpleQueue()
         self._adjustments: queue.SimpleQueue[Adjustment] = queue.SimpleQueue()
         self._fetched = threading.Semaphore(0)
         self._permitted_until, self._silence_left = 0.0, math.inf
@@ -52,7 +52,7 @@ class Link:
         threading.Thread(target=self._send_behind, daemon=True).start()
         threading.Thread(target=self._end_on_silence, daemon=True).start()
 
-    def next_command(self) -> Command | Load | Predict:
+    def next_command(self) -> Command | Load | Question:
         return self._commands.get()
 
     def send(self, report: Report) -> None:

@@ -8,7 +8,8 @@ from service import protocol
 from service.context import Context
 from service.data.files import InvalidData
 from service.devices import Device
-from service.files.sources import Sources, gather
+from service.files.sources import Sources, gather, model_url
+from service.files.urls import allowed_folder
 from service.job_spec.spec import JobSpec
 from service.jobs import leases
 from service.jobs.checkpoints import for_trainer
@@ -54,6 +55,8 @@ def checkpoint_inputs(context: Context, sources: Sources, checkpoint: Path) -> p
     if not (checkpoint / protocol.PREPROCESSING_FILE).exists():
         return gather(sources.model_copy(update={"init_key": None}), context)
     spec, cache = JobSpec.model_validate(sources.spec), context.settings.cache_folder
+    if spec.model.has_base and (folder := model_url(spec.model)):
+        allowed_folder(folder[1], context.settings)
     return protocol.JobInputs(spec=spec, files={}, cache=cache, is_legacy=sources.is_legacy)
 
 

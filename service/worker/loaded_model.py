@@ -9,11 +9,11 @@ from pathlib import Path
 
 from service import protocol
 from service.context import Context
-from service.files.sources import Sources
-from service.jobs.live_predictions import ANSWER_SECONDS, Call
+from service.files.sources import Sources, gather
+from service.jobs.live_predictions import ANSWER_SECONDS, START, Call
 from service.models import Checkpoint, Job, new_id
 from service.models.database import UNAVAILABLE
-from service.protocol import Failed, Loaded, Predicted
+from service.protocol import Failed, ModelReply, Question
 from service.storage import StorageError
 from service.storage.keys import request_key
 from service.worker.commands import checkpoint_inputs, failure_of
@@ -28,7 +28,7 @@ BUSY = Failed(code="timeout", message="the worker's models are busy; try again")
 _LOADING = Failed(code="timeout", message="the model is still being loaded; try again")
 _GONE = Failed(code="storage", message="it is no longer in storage")
 
-Reply = Loaded | Predicted | Failed
+Reply = ModelReply | Failed
 
 
 class LoadedModel:
@@ -55,15 +55,15 @@ class LoadedModel:
             return 1024 * int(status.partition("RssAnon:")[2].partition("kB")[0] or 0)
         return 0
 
-    def answer(self, body: str | None, deadline: float) -> Reply:
+    def answer(self, question: Question | None, deadline: float) -> Reply:
         if not wait([self._loaded], deadline - time.monotonic()).done:
             return _LOADING
-        if isinstance(loaded := self._loaded.result(), Failed) or body is None:
+        if isinstance(loaded := self._loaded.result(), Failed) or question is None:
             return loaded
         if not self._turn.acquire(timeout=max(deadline - time.monotonic(), 0)):
             return BUSY
         try:
-            return self._ask(protocol.Predict(body=body), ANSWER_SECONDS)
+            return self._ask(question, ANSWER_SECONDS)
         finally:
             self._turn.release()
 
@@ -91,9 +91,14 @@ class LoadedModel:
     def _load_through(self, key: str, call: Call) -> Reply:
         with self._context.database.read() as session:
             job = session.get(Job, call.job_id)
-            if job is None or session.get(Checkpoint, (call.job_id, call.step)) is None:
+            kept = session.get(Checkpoint, (call.job_id, call.step))
+            if job is None or (kept is None and call.key != START):
                 return _GONE
             sources = Sources.of(job).model_copy(update={"working_key": key})
+        if call.key == START:
+            sources.files = [each for each in sources.files if not each.field.startswith("data.")]
+            load = protocol.Load(inputs=gather(sources, self._context), checkpoint=None)
+            return self._ask(load, LOAD_SECONDS)
         # Its own job may prune it at any time.
         self._context.storage.copy_folder(call.key, key)
         folder = self._context.storage.fetch(key)
@@ -101,7 +106,7 @@ class LoadedModel:
         inputs = checkpoint_inputs(self._context, sources, folder)
         return self._ask(protocol.Load(inputs=inputs, checkpoint=checkpoint), LOAD_SECONDS)
 
-    def _ask(self, message: protocol.Load | protocol.Predict, seconds: float) -> Reply:
+    def _ask(self, message: protocol.Load | Question, seconds: float) -> Reply:
         deadline = time.monotonic() + seconds
         self._trainer.send(message)
         while time.monotonic() < deadline:

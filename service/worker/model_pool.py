@@ -4,11 +4,11 @@ import logging
 import threading
 import time
 
-from sqlalchemy import select
+from sqlalchemy import literal, select
 
 from service.context import Context
-from service.jobs.live_predictions import ANSWER_SECONDS, Call
-from service.models import Checkpoint
+from service.jobs.live_predictions import ANSWER_SECONDS, START, Call
+from service.models import Checkpoint, Job
 from service.models.database import UNAVAILABLE
 from service.protocol import Failed, encode
 from service.worker.commands import failure_of
@@ -50,9 +50,12 @@ class ModelPool:
         with self._changed:
             gone = set(self._models)
         try:
-            of_jobs = Checkpoint.job_id.in_([job_id for job_id, _ in gone])
-            query = select(Checkpoint.job_id, Checkpoint.key).where(of_jobs)
-            gone -= set(map(tuple, self._context.database.ask(query) if gone else ()))
+            job_ids = [job_id for job_id, _ in gone]
+            for query in (
+                select(Checkpoint.job_id, Checkpoint.key).where(Checkpoint.job_id.in_(job_ids)),
+                select(Job.id, literal(START)).where(Job.id.in_(job_ids)),
+            ):
+                gone -= set(map(tuple, self._context.database.ask(query) if gone else ()))
         except UNAVAILABLE:
             gone.clear()
         with self._changed:
@@ -68,7 +71,7 @@ class ModelPool:
         if isinstance(model := self._acquire(call, deadline), Failed):
             return model
         try:
-            return model.answer(call.body, deadline)
+            return model.answer(call.question, deadline)
         finally:
             with self._changed:
                 model.users, model.used_at = model.users - 1, time.monotonic()

@@ -4,6 +4,7 @@
 from trainop.client.client import Client
 from trainop.client.errors import *
 from trainop.client.fleet import Caller, Delivery, Pruned, Pruning, Usage, Webhook
+from trainop.client.generation import Generation
 from trainop.client.predictions import Prediction, PredictionFailed
 from trainop.client.replies import *
 from trainop.client.reports import Report
@@ -25,6 +26,7 @@ __all__ = [
     "Export",
     "Fault",
     "File",
+    "Generation",
     "Histogram",
     "InputColumn",
     "Invalid",

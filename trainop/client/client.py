@@ -12,6 +12,7 @@ from trainop.client.base import id_of, listed, path_of
 from trainop.client.downloads import OnDownload, download
 from trainop.client.errors import Conflict, JobFailed
 from trainop.client.fleet import FleetClient
+from trainop.client.generation import GenerationClient
 from trainop.client.predictions import Prediction, PredictionFailed
 from trainop.client.replies import Checkpoint, Event, File, Job, Json, Series
 from trainop.client.reports import Report
@@ -43,7 +44,7 @@ class ReadOptions(TypedDict, total=False):
     sheet: str | None
 
 
-class Client(SweepClient, FleetClient):
+class Client(SweepClient, FleetClient, GenerationClient):
     """Talks to `url`, by default TRAINOP_URL, with `token`, by default TRAINOP_TOKEN.
 
     A request is tried `retries` more times. Waits and streams outlast an API that is away for up
@@ -250,17 +251,21 @@ class Client(SweepClient, FleetClient):
         to: StrPath = ".",
         *,
         checkpoint: CheckpointName | None = None,
-        format: str = SAVED_MODEL,
+        format: str | None = None,
         overwrite: bool = True,
         on_download: OnDownload | None = None,
     ) -> Path:
-        """Saves the zip of a job that has succeeded, or exports `checkpoint` and saves that."""
-        params = _unless_default(format)
-        if params and checkpoint is None:
-            if (state := self.job(job).state) != "succeeded":
-                raise Conflict(f"the job's state is {state}, so name a checkpoint to export", 409)
-            checkpoint = "best"
+        """Saves the export that a job has ended with, or makes one of `checkpoint` or `format`."""
+        params: Json = {}
+        if format and checkpoint is None:
+            if (found := self.job(job)).state != "succeeded":
+                problem = f"the job's state is {found.state}, so name a checkpoint to export"
+                raise Conflict(problem, 409)
+            checkpoint = (
+                "best" if format != found.pinned.get("export_format", SAVED_MODEL) else None
+            )
         if checkpoint is not None:
+            params = _unless_default(format := format or SAVED_MODEL)
             params["step"] = self.export(job, checkpoint, format=format).step
         path = path_of("jobs", job, "export")
         return download(self._transport, path, params, to, overwrite, on_download)

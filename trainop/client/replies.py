@@ -177,11 +177,36 @@ class LabelCount(Reply):
     """In the training loss, if the job has `train.class_weight`."""
 
 
+class TextPart(Reply):
+    text: str
+    is_trained: bool
+
+
+class Transcript(Reply):
+    parts: list[TextPart]
+    token_ids: list[int]
+    trained_positions: list[int]
+
+
+class TokenCounts(Reply):
+    tokens: int
+    trained: int
+    cut_rows: int
+    skipped_rows: int
+
+
+class Dialogues(Reply):
+    form: str
+    """`chats` or `pairs`."""
+    counts: dict[str, TokenCounts]
+
+
 class ExampleRow(Reply):
     file: str
     row: int
     inputs: Json
     target: Any
+    transcript: Transcript | None = None
 
 
 class FileReading(Reply):
@@ -196,6 +221,7 @@ class DataDescription(Reply):
     rows: dict[str, int] = {}
     labels: list[LabelCount] | None = None
     positive_label: str | None = None
+    dialogues: Dialogues | None = None
     examples: list[ExampleRow] = []
     files: list[FileReading] = []
     is_whole: bool = True

@@ -26,7 +26,7 @@ def messages(
                 if response.status_code == 204:
                     return
                 _check_type(transport, response, "text/event-stream")
-                for frame in _frames(response.iter_bytes(), outage.end):
+                for frame in frames(response.iter_bytes(), outage.end):
                     if "id" in frame:
                         headers["Last-Event-ID"] = frame["id"]
                     if model := REPLY_TYPES.get(frame.get("event", "")):
@@ -61,7 +61,7 @@ def _check_type(transport: Transport, response: httpx.Response, media_type: str)
         raise transport.not_the_api(f"its answer is not {media_type}")
 
 
-def _frames(chunks: Iterable[bytes], on_chunk: Callable[[], None]) -> Iterator[dict[str, str]]:
+def frames(chunks: Iterable[bytes], on_chunk: Callable[[], None]) -> Iterator[dict[str, str]]:
     """Whole Server-Sent Events only. httpx's own lines would also end at U+2028 in a name."""
     frame: dict[str, str] = {}
     rest = b""

@@ -8,7 +8,7 @@ from service.cli.display import words
 from service.cli.display.tables import Cell, Column, Item, fitted, widen_if_plain
 from service.cli.display.terminal import Terminal
 from trainop import DataDescription, File
-from trainop.client.replies import ColumnUse, ExampleRow, Json, LabelCount
+from trainop.client.replies import ColumnUse, ExampleRow, Json, LabelCount, TokenCounts
 
 MAX_LABELS_SHOWN = 30
 MAX_FILES_SHOWN = 10
@@ -36,6 +36,13 @@ EXAMPLE_COLUMNS: list[Column[ExampleRow]] = [
         "AS THE MODEL SEES IT", lambda each: inputs_text(each.inputs), shrinks_to=20, wraps=True
     ),
 ]
+TOKEN_COLUMNS: list[Column[tuple[str, TokenCounts]]] = [
+    Column("SPLIT", lambda each: each[0]),
+    Column("TOKENS", lambda each: f"{each[1].tokens:,}", is_number=True),
+    Column("TRAINED", lambda each: f"{each[1].trained:,}", is_number=True),
+    Column("ROWS CUT", lambda each: f"{each[1].cut_rows:,}", is_number=True),
+    Column("LEFT OUT", lambda each: f"{each[1].skipped_rows:,}", is_number=True),
+]
 
 
 def print_data(data: DataDescription) -> None:
@@ -55,7 +62,26 @@ def print_data(data: DataDescription) -> None:
     say_rest(terminal, labels[MAX_LABELS_SHOWN:], "more label")
     if data.positive_label is not None:
         terminal.say(("Positive label: ", "dim"), data.positive_label)
-    print_block(terminal, EXAMPLE_COLUMNS, data.examples)
+    if data.dialogues:
+        print_block(terminal, TOKEN_COLUMNS, list(data.dialogues.counts.items()))
+        _print_transcript(terminal, data.examples[0])
+    else:
+        print_block(terminal, EXAMPLE_COLUMNS, data.examples)
+
+
+def _print_transcript(terminal: Terminal, example: ExampleRow) -> None:
+    """The brackets also show where there is no colour."""
+    terminal.say()
+    terminal.say((f"Row {example.row:,} as the model gets it; it learns what is in [[ ]]:", "dim"))
+    line: list[tuple[str, str]] = []
+    for part in example.transcript.parts if example.transcript else ():
+        style = "bold green" if part.is_trained else ""
+        first, *others = (f"[[{part.text}]]" if part.is_trained else part.text).split("\n")
+        line.append((first, style))
+        for text in others:
+            terminal.say("  ", *line)
+            line = [(text, style)]
+    terminal.say("  ", *line)
 
 
 def print_upload(file: File) -> None:

@@ -79,8 +79,10 @@ export async function getAll(path, query, signal, { most = 1000, idOf = (item) =
 }
 
 /** The text of a reply, piece by piece as it comes. */
-export async function* getText(path, query, signal) {
-  const { body } = await request("GET", path, { query, signal });
+export const getText = (path, query, signal) => streamText("GET", path, { query, signal });
+
+export async function* streamText(method, path, options) {
+  const { body } = await request(method, path, options);
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   for (let piece; !(piece = await reaching(reader.read())).done;) yield piece.value;
 }

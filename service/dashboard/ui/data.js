@@ -27,11 +27,13 @@ export function describeReading({ header, separator, encoding, sheet } = {}) {
 
 /** `[title, content]` of each part. `controls.type` and `.use` may give a column's controls. */
 export function dataParts(data, controls = {}) {
+  const examples = data.dialogues ? transcripts : exampleTable;
   return [
     ["Rows", [splitSizes(data), fileList(data.files)]],
     ["Columns", data.columns.length > 0 && columnTable(data.columns, controls)],
     ["Labels", data.labels?.length > 0 && labelTable(data)],
-    ["Rows as the model sees them", data.examples.length > 0 && exampleTable(data.examples)],
+    ["Tokens", data.dialogues && tokenTable(data.dialogues.counts)],
+    ["Rows as the model sees them", data.examples.length > 0 && examples(data.examples)],
   ].filter(([, content]) => content);
 }
 
@@ -70,6 +72,32 @@ function labelTable({ labels, rows, positive_label }) {
     counts.push(["Weight", (each) => shown(each.weight) ?? NONE, "number"]);
   const name = ({ label }) => [label, label === positive_label && muted(" (positive)")];
   return longTable([["Label", name, "user-text"], ...counts], labels, "label", 12);
+}
+
+function tokenTable(counts) {
+  const names = {
+    tokens: "Tokens",
+    trained: "Trained",
+    cut_rows: "Rows cut",
+    skipped_rows: "Left out",
+  };
+  const columns = Object.entries(names).map(([key, title]) => [
+    title,
+    ([, each]) => count(each[key]),
+    "number",
+  ]);
+  return table([["Split", ([split]) => SPLITS[split]], ...columns], Object.entries(counts));
+}
+
+function transcripts([first, ...others]) {
+  const part = ({ text, is_trained }) => (is_trained ? h("mark", {}, text) : text);
+  const one = ({ file, row, transcript }) => [
+    h("p", { class: "hint" }, `Row ${count(row)} of ${file}. The model learns what is marked.`),
+    h("pre", { class: "transcript", tabindex: 0 }, transcript.parts.map(part)),
+  ];
+  const rest = h("div", { class: "stack" }, others.map(one));
+  const more = others.length > 0 && h("details", {}, h("summary", {}, "More rows"), rest);
+  return h("div", { class: "stack" }, one(first), more);
 }
 
 /** Each row is a column here, as a table has more inputs than fit side by side. */

@@ -6,6 +6,7 @@ from typing import Any
 
 from service.data.formats.batches import quoted
 from service.specs.faults import listing
+from trainop.encodings import without_surrogates
 
 Message = dict[str, Any]
 
@@ -22,6 +23,8 @@ def parsed_list(cell: str | None, column: str) -> list[Any]:
     """A table holds it as JSON."""
     try:
         value = json.loads(cell or "null")
+        if cell and "\\ud" in cell.lower():
+            value = json.loads(without_surrogates(json.dumps(value, ensure_ascii=False)))
     except (ValueError, RecursionError):
         value = cell
     if not isinstance(value, list):

@@ -8,6 +8,7 @@ const WITH_DATA = ["-F spec=@job.yaml", "-F file=@train.csv"];
 const WITH_SWEEP = ["-F spec=@sweep.yaml", "-F file=@train.csv"];
 // Without --fail, curl would save an error as the file.
 export const SAVED = ["--fail", "-O", "-J"];
+const HELLO = [{ role: "user", content: "Hello" }];
 const body = (value) => ["-d", quote(JSON.stringify(value))];
 
 /** By method and path. Others need nothing more than their URL. */
@@ -32,6 +33,10 @@ const PARTICULARS = {
   "post /jobs/{job_id}/predict": { options: body({ rows: [{ COLUMN: "VALUE" }] }) },
   "post /jobs/{job_id}/predictions": { options: ["-F file=@new.csv"] },
   "get /predictions/{prediction_id}/rows": { options: SAVED },
+  "post /jobs/{job_id}/generate": { options: body({ messages: HELLO }) },
+  "post /v1/files": { options: ["-F purpose=fine-tune", "-F file=@chats.jsonl"] },
+  "post /v1/fine_tuning/jobs": { options: body({ model: "MODEL", training_file: "FILE_ID" }) },
+  "post /v1/chat/completions": { options: body({ model: "JOB_ID", messages: HELLO }) },
   "post /webhooks": { options: body({ url: "URL", events: ["job.succeeded", "job.failed"] }) },
   "post /prune": { options: body({ older_than: "30d", dry_run: true }) },
   "get /stream": { options: ["-N"], query: { jobs: "{job_id}" } },
@@ -53,13 +58,15 @@ export async function sampleIds(signal) {
   const prediction_id = job_id && (await newest(`/jobs/${job_id}/predictions`));
   const webhook_id = hasRole("admin") && (await newest("/webhooks"));
   const [file_id, sweep_id] = await Promise.all([newest("/files"), newest("/sweeps")]);
-  return { job_id, prediction_id, webhook_id, file_id, sweep_id, step: "best" };
+  const name = await newest("/v1/models");
+  return { name, job_id, prediction_id, webhook_id, file_id, sweep_id, step: "best" };
 }
 
 /** Only a call that reads gets real ids, so that pasting an example harms nothing. */
 export function exampleOf(method, template, ids) {
   const { options = [], query = {} } = PARTICULARS[`${method} ${template}`] ?? {};
-  const fill = (_, name) => (method === "get" && ids[name]) || name.toUpperCase();
+  const known = template.startsWith("/v1/") ? { ...ids, job_id: ids.name } : ids;
+  const fill = (_, name) => (method === "get" && known[name]) || name.toUpperCase();
   const path = url(template, query).replace(/(?:\{|%7B)(\w+)(?:\}|%7D)/g, fill);
   const isImplied = method === "get" || (method === "post" && options.length > 0);
   return {

@@ -15,7 +15,7 @@ import { fieldList, shapesIn } from "./shapes.js";
 
 const MAX_REPLY_LENGTH = 20_000;
 const ORDER =
-  "jobs files metrics streams reports predict predictions artifacts sweeps workers usage webhooks system".split(
+  "jobs files metrics streams reports predict predictions generate artifacts sweeps workers usage webhooks system openai".split(
     " ",
   );
 
@@ -30,7 +30,9 @@ export async function show(root, { signal }) {
       Object.entries(methods).map(([method, rest]) => ({ path, method, ...rest })),
     )
     .sort((a, b) => ORDER.indexOf(a.tags[0]) - ORDER.indexOf(b.tags[0]));
-  const groups = [...Map.groupBy(operations, (operation) => sentence(operation.tags[0]))];
+  const groups = [
+    ...Map.groupBy(operations, ({ tags: [tag] }) => (tag === "openai" ? "OpenAI" : sentence(tag))),
+  ];
   const entry = (operation) => h("a", { href: `#${operation.operationId}` }, route(operation));
   const contents = groups.map(([tag, own]) => [h("h3", {}, tag), own.map(entry)]);
   const sections = groups.map(([tag, own]) => [

@@ -14,7 +14,12 @@ import { onEachChange } from "./watching.js";
 
 export const title = "Checkpoints";
 
-const FORMAT_NAMES = { saved_model: "SavedModel", keras: "Keras", transformers: "Transformers" };
+const FORMAT_NAMES = {
+  saved_model: "SavedModel",
+  keras: "Keras",
+  transformers: "Transformers",
+  peft: "PEFT",
+};
 
 export function show(root, context) {
   onEachChange(root, context, 2, async (visit) => {
@@ -93,8 +98,9 @@ function checkpointTable(job, kept) {
 function downloads(job) {
   const offer = (label, part, query) =>
     button(label, () => download(`/jobs/${job.id}/${part}`, query), { symbol: "download" });
+  const final = FORMAT_NAMES[job.pinned.export_format ?? "saved_model"];
   const offers = [
-    job.state === "succeeded" && offer("SavedModel of the best checkpoint", "export"),
+    job.state === "succeeded" && offer(`${final} of the best checkpoint`, "export"),
     offer("Metrics as CSV", "metrics", { format: "csv" }),
     job.spec.summaries.tensorboard && offer("TensorBoard event files", "tensorboard"),
     offer("Log", "logs"),

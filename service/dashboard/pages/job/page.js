@@ -17,6 +17,7 @@ import * as layers from "./layers.js";
 import * as log from "./log.js";
 import * as predictions from "./predictions.js";
 import * as report from "./report.js";
+import * as samples from "./samples.js";
 import { scores } from "./scores.js";
 import * as spec from "./spec.js";
 import * as trying from "./try.js";
@@ -24,6 +25,7 @@ import * as trying from "./try.js";
 const TABS = new Map(
   Object.entries({
     charts,
+    samples,
     report,
     try: trying,
     predictions,
@@ -61,7 +63,8 @@ export async function show(root, { signal, query, id }) {
   }
 
   function openTab(wanted) {
-    const offered = new Map([...TABS].filter(([, { role = "read" }]) => hasRole(role)));
+    const isOffered = ([, { role = "read", fits = () => true }]) => hasRole(role) && fits(job);
+    const offered = new Map([...TABS].filter(isOffered));
     const name = offered.has(wanted.get("tab")) ? wanted.get("tab") : "charts";
     const tabLink = ([each, { title }]) => {
       const href = link(`/jobs/${id}`, { tab: each === "charts" ? null : each });

@@ -1,10 +1,11 @@
-// Trying the job's model on new rows.
+// Trying the job's model on new rows, or in a chat.
 
 import { get } from "../../lib/api.js";
 import { h, replace } from "../../lib/dom.js";
 import { sentence } from "../../lib/format.js";
 import { button } from "../../ui/controls.js";
 import { emptyState } from "../../ui/states.js";
+import { chatBox } from "./chat.js";
 import { rowForm } from "./row-form.js";
 import { onEachChange } from "./watching.js";
 
@@ -17,10 +18,17 @@ export function show(root, context) {
   let isShown = false;
   onEachChange(oneRow, context, 2, async (visit) => {
     if (isShown) return;
-    const { id } = context.job();
+    const { id, spec } = context.job();
     const kept = await get(`/jobs/${id}/checkpoints`, { limit: 1 }, visit);
     if (!kept.data.length) {
       replace(oneRow, emptyState("No model yet", "You can try it once a checkpoint is saved."));
+      return;
+    }
+    if (spec.task === "language_modeling") {
+      // A job of version 0.1.0 has no description, and has learnt plain text.
+      const { dialogues } = context.job().is_legacy ? {} : await get(`/jobs/${id}/data`, {}, visit);
+      replace(oneRow, chatBox(id, dialogues?.form === "chats", context.signal));
+      isShown = true;
       return;
     }
     replace(oneRow, h("p", { class: "loading", role: "status" }, "Loading the model…"));

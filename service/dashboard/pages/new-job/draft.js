@@ -16,6 +16,12 @@ const BLANK = {
   train: { epochs: 20 },
 };
 
+const FOR_DIALOGUES = {
+  task: "language_modeling",
+  model: { type: "pretrained", lora: { rank: 8 } },
+  train: { epochs: 2, batch_size: 8 },
+};
+
 /** Writes out `optimizer: sgd`, as the form needs a mapping. */
 export function longhand(spec) {
   for (const name of ["model", "loss", "optimizer", "schedule"]) {
@@ -113,6 +119,11 @@ export function suitFile(spec, file, tasks) {
   const hasColumn = (name) => file.columns?.some((column) => column.name === name);
   if (!hasColumn(spec.data.target)) setValue(spec, "data.target", undefined);
   if (spec.model?.type !== "mlp") return;
+  const holdsChats = file.list_columns?.includes("messages");
+  if (holdsChats || ["prompt", "completion"].every(hasColumn)) {
+    Object.assign(spec, structuredClone(FOR_DIALOGUES));
+    return;
+  }
   const task = Object.keys(tasks).find((name) => tasks[name].formats.includes(file.format));
   if (task) Object.assign(spec, { task, model: { type: tasks[task].models[0] ?? "mlp" } });
 }
@@ -130,6 +141,8 @@ export function suitTarget(spec, file, tasks) {
 /** What must be chosen before a plan is worth asking for. */
 export function nextChoice(spec, file, tasks) {
   if (!spec.data?.train) return "Add your data, and the plan appears here.";
+  if (spec.model?.type === "pretrained" && !spec.model.name)
+    return "Name the model, and the plan appears here.";
   const predicts = tasks[spec.task]?.target_type;
   const needsTarget = predicts && file?.columns && file.format !== "npz" && !spec.data.target;
   return needsTarget ? "Pick the target, and the plan appears here." : null;

@@ -15,8 +15,13 @@ import { choice, inputFor } from "./inputs.js";
 import { applies, dependentDefault, EXCLUSIVE, HINTS, LABELS, SECTIONS } from "./sections.js";
 
 const RESHAPING = /^(data\.(train|validation|test|split\.\w+)|\w+\.type|(model|init)\.file)$/;
-const NESTED = ["warmup", "read", "split", "restarts"];
-const COLUMN_FIELDS = /^data\.(target|text|weight|split\.\w+)$/;
+const NESTED = ["warmup", "read", "split", "restarts", "lora"];
+const COLUMN_FIELDS = /^data\.(target|text|messages|weight|split\.\w+)$/;
+
+function unsetColumn(path, { task }) {
+  if (task === "language_modeling") return "from the file";
+  return ["data.target", "data.text"].includes(path) ? "choose…" : "none";
+}
 
 export class SpecForm {
   element = h("div", { class: "stack" });
@@ -247,7 +252,7 @@ export class SpecForm {
         columns.map(({ name, type }) => [name, `${name} (${type})`]),
         value,
         set,
-        ["data.target", "data.text"].includes(path) ? "choose…" : "none",
+        unsetColumn(path, this.spec),
       );
     }
     if (path === "data.read.separator")

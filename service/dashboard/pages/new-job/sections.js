@@ -17,7 +17,7 @@ export const SECTIONS = [
   {
     key: "model",
     title: "Model",
-    main: ["type", "hidden", "name", "file", "layers", "width", "heads", "dropout"],
+    main: ["type", "hidden", "name", "file", "layers", "width", "heads", "dropout", "lora.rank"],
   },
   { key: "loss", title: "Loss", main: ["type", "delta", "gamma", "/train.class_weight"] },
   { key: "train", title: "Length", main: ["epochs", "steps", "batch_size"] },
@@ -76,6 +76,12 @@ export const LABELS = {
   "schedule.type": "Schedule",
   "model.hidden": "Hidden widths",
   "model.name": "Model name",
+  "model.lora.rank": "LoRA rank",
+  "model.lora.alpha": "LoRA alpha",
+  "model.lora.dropout": "LoRA dropout",
+  "model.lora.match": "Kernels for LoRA",
+  "model.lora.base_type": "Type of the frozen weights",
+  "data.messages": "Chat column",
   "freeze.layers": "First layers",
   "freeze.match": "Names that match",
   "freeze.until_step": "Frozen until step",
@@ -97,6 +103,8 @@ export const HINTS = {
   "data.read.separator": "",
   "loss.delta": "In the target's own units. A larger error counts linearly.",
   "train.class_weight": "`balanced`, or `fraud: 20`. Other labels weigh 1.",
+  "model.lora.rank": "Such as 8. Trains small adapters in place of all the weights.",
+  "evaluation.prompts": '`"One latte, please", "Hello"`. Answered at each evaluation.',
   "freeze.layers": "How many blocks, from `layer_0` on.",
   "freeze.match": "Regular expressions, one on each line.",
   "schedule.learning_rate": "The peak.",
@@ -131,6 +139,10 @@ export function applies(path, { task, model }, schema) {
 
 /** The defaults that depend on other fields, which a field's own schema cannot tell. */
 export function dependentDefault(path, spec, schema) {
+  const { lora } = spec.model ?? {};
+  if (path === "model.lora.rank" && !lora) return "no LoRA";
+  if (path === "schedule.learning_rate" && lora) return 5e-4;
+  if (path === "data.max_length" && lora && spec.task === "language_modeling") return 1024;
   if (path === "schedule.learning_rate") return schema["x-models"][spec.model?.type]?.learning_rate;
   if (path === "evaluation.metric") return schema["x-tasks"][spec.task]?.metrics[0];
   if (path === "data.validation_fraction" && !spec.data?.validation) return 0.1;
