@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.recipe_cases import DATA, MODEL
 from tests.support.tiny_checkpoints import write_checkpoint
+from tests.support.tiny_decoders import CHATS, write_chats, write_decoder
 from trainop.plugins import Plugin
 
 
@@ -112,3 +113,21 @@ def plugin(tmp_path, monkeypatch):
     (info / "entry_points.txt").write_text("\n".join(lines))
     monkeypatch.syspath_prepend(info.parent)
     monkeypatch.syspath_prepend(folder)
+
+
+@pytest.fixture
+def chat_job(tmp_path):
+    """A tiny decoder of that name, whose config has `settings`, on a few chats."""
+
+    def job(name="llama", chats=CHATS, lora=None, **settings):
+        folder = write_decoder(tmp_path / name, name, **settings)
+        rows = write_chats(tmp_path / "chats.jsonl", chats)
+        return {
+            "task": "language_modeling",
+            "model": {"type": "pretrained", "name": folder.as_uri(), "lora": lora},
+            "data": {"train": rows, "validation_fraction": 0, "max_length": 200},
+            "schedule": {"learning_rate": 0.02},
+            "train": {"steps": 3, "batch_size": 4},
+        }
+
+    return job

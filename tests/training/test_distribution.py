@@ -18,6 +18,7 @@ from service.training.failures import failure_of
 from service.training.runner.consistency import check_consistency
 from tests.support.hosts import TIMEOUT_SECONDS, Host, Hosts
 from tests.support.network import private_network
+from tests.support.tiny_decoders import CHATS
 from tests.support.trainer import Run, assert_close, assert_same_metrics, assert_same_run, merged
 
 
@@ -244,3 +245,9 @@ def test_replicas_weigh_classes_and_rows_as_one_device_does(
         train={"batch_size": 9, "class_weight": "balanced", "label_smoothing": 0.1},
     )
     assert_same_results(mirrored.train(merged(job, train={"microbatches": 2})), trainer.train(job))
+
+
+def test_adapters_on_chats_match_one_device(trainer, spread, chat_job):
+    """The last batch leaves replicas with no row of their own."""
+    job = merged(chat_job(lora={"rank": 2}, chats=[*CHATS, CHATS[0]]), optimizer={"type": "sgd"})
+    assert_close(spread.train(job), trainer.train(job), 1e-5)

@@ -1,5 +1,6 @@
 """A plan: the data, the rate curve and the variables."""
 
+from itertools import groupby
 from typing import Any
 
 from service.cli.display import chart, data, words
@@ -11,6 +12,7 @@ from trainop.client.replies import Memory, RateCurve, Variable
 MAX_CHART_WIDTH = 100
 PLAIN_CHART_WIDTH = 80
 SPARKLINE_WIDTH = 24
+MAX_VARIABLES_LISTED = 250
 MAX_LAYERS_NAMED = 3
 ROLE_STYLES = {"trained": "green", "frozen": "blue", "disconnected": "red"}
 COLUMNS: list[Column[Variable]] = [
@@ -50,7 +52,10 @@ def print_plan(plan: Plan) -> None:
         _print_rates(terminal, plan.rate_curves)
         terminal.say()
         columns = [*COLUMNS, OPTIMIZER_COLUMN, *RATE_COLUMNS]
-    terminal.print(fitted(columns, plan.variables, terminal.width), crop=False)
+    variables, repeats = _without_repeated_blocks(plan.variables)
+    terminal.print(fitted(columns, variables, terminal.width), crop=False)
+    if repeats:
+        terminal.hint(f"Left out, as each is like the block before it: {_layers(repeats)}")
     terminal.say()
     state = f", {counts.state:,} of state" if counts.state else ""
     terminal.say(
@@ -63,6 +68,22 @@ def print_plan(plan: Plan) -> None:
     if plan.memory:
         _print_memory(terminal, plan.memory)
     terminal.warn(plan.warnings)
+
+
+def _without_repeated_blocks(variables: list[Variable]) -> tuple[list[Variable], list[str]]:
+    """Of a long list. Also gives the blocks that it has left out."""
+    if len(variables) <= MAX_VARIABLES_LISTED:
+        return variables, []
+    kept, repeats, before = list[Variable](), [], None
+    for layer, group in groupby(variables, lambda each: each.name.partition("/")[0]):
+        rows = list(group)
+        facts = [dict(each) | {"name": each.name.removeprefix(layer)} for each in rows]
+        if facts == before and layer.startswith("layer_"):
+            repeats.append(layer)
+        else:
+            kept += rows
+        before = facts
+    return kept, repeats
 
 
 def _number(value: float | None) -> str:

@@ -68,7 +68,8 @@ def _start_of_reply(
     template: ChatTemplate, messages: list[Message], tools: list[Any], at: int, text: str
 ) -> int:
     """Where generation would take over, or else where the template has put the content."""
-    if at and text.startswith(asked := template.render(messages[:at], tools, opens_reply=True)):
+    asked = template.render(messages[:at], tools, opens_reply=True) if at else ""
+    if asked and text.startswith(asked):
         return len(asked)
     content = messages[at]["content"]
     lead = len(content) - len(content.lstrip())
@@ -78,4 +79,7 @@ def _start_of_reply(
     ).partition(MARK)
     if not (found and text.startswith(before)):
         raise BadChat(f"the chat template does not write messages[{at}] as the model would")
-    return len(before)
+    if not asked:
+        return len(before) - lead if before.endswith(content[:lead]) else len(before)
+    # The spaces before the content are the model's to write, unless its prompt ends in them.
+    return min(len(before.rstrip()) + len(asked) - len(asked.rstrip()), len(before))

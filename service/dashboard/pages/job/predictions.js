@@ -15,6 +15,7 @@ import { reportView } from "../../ui/report/report.js";
 import { emptyState, failInto, loading, warningList } from "../../ui/states.js";
 import { fileForm } from "./file-form.js";
 
+export const fits = (job) => job.spec.task !== "language_modeling";
 export const title = "Predictions";
 
 const FORMATS = { csv: "CSV", parquet: "Parquet", jsonl: "JSON Lines" };
