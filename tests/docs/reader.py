@@ -17,9 +17,11 @@ from service.models import Token
 from tests.docs.pages import ROOT
 from tests.support.installation import Installation
 from tests.support.servers import find_program
+from tests.support.tiny_decoders import write_chats
 from trainop import Client, Conflict, load_spec
 
 COMMAND_SECONDS = 300
+CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # Nothing else is on the path, so a new kind of line fails before it can touch this machine.
 TOOLS = (
     "awk",
@@ -52,7 +54,8 @@ NEEDS = {
 class Service:
     """The stack, and a job on it that has succeeded."""
 
-    def __init__(self, stack, table):
+    def __init__(self, stack, table, chat_model):
+        self.chat_model = chat_model.as_uri()
         self.stack, self.table, self.url = stack, table, stack.client.url
         self.inside, self.spec = (
             Installation(stack.home),
@@ -141,7 +144,7 @@ class Reader:
 
     def _filled_in(self, text):
         service = self._service
-        text = ADDRESS.sub(service.url, text)
+        text = ADDRESS.sub(service.url, text).replace(CHAT_MODEL, service.chat_model)
         if JOB.search(text):
             job_id, is_set = service.job_for(text), "JOB" in self._environment
             text = JOB.sub(lambda name: name[0] if is_set and "$" in name[0] else job_id, text)
@@ -168,6 +171,9 @@ class Reader:
             ("stored.yaml", self._service.spec["data"]["train"]),
         ]:
             (folder / name).write_text(spec.replace("penguins.csv", train))
+        chat = (ROOT / "examples" / "chat.yaml").read_text()
+        (folder / "chat.yaml").write_text(chat.replace(CHAT_MODEL, self._service.chat_model))
+        write_chats(folder / "chats.jsonl")
 
     def _lay_out_programs(self):
         programs, port = self._folder / ".venv" / "bin", self._service.stack.port

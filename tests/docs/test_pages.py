@@ -9,15 +9,17 @@ from tests.docs.exemptions import exemption
 from tests.docs.pages import PAGES, ROOT, SHELLS, Example, blocks, fenced
 from tests.docs.reader import Reader, Service
 from tests.support.stack import Stack
+from tests.support.tiny_decoders import write_decoder
 
 WITH_EXAMPLES = [page for page in PAGES if any(blocks(page))]
 
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory, penguins):
-    with Stack(tmp_path_factory.mktemp("home")) as stack:
+    model = write_decoder(tmp_path_factory.mktemp("decoder"), "llama")
+    with Stack(tmp_path_factory.mktemp("home"), data_roots=model) as stack:
         stack.up()
-        service = Service(stack, penguins)
+        service = Service(stack, penguins, model)
         yield service
         service.inside.close()
 
