@@ -143,6 +143,7 @@ def _read_backend(folder: Path, settings: Settings, style: Style, is_legacy: boo
         return None
     if not is_legacy:
         _add_tokens(backend, settings, style is not Style.DESCRIBED)
+        _space_only_the_start(backend, settings)
     elif not is_described:
         _add_legacy_tokens(backend, settings)
     if not is_described:
@@ -163,6 +164,14 @@ def _apply_settings(backend: Any, settings: Settings) -> None:
                 setattr(backend.normalizer, attribute, settings[key])
     if isinstance(backend.pre_tokenizer, splitters.ByteLevel) and "add_prefix_space" in settings:
         backend.pre_tokenizer.add_prefix_space = bool(settings["add_prefix_space"])
+
+
+def _space_only_the_start(backend: Any, settings: Settings) -> None:
+    """Llama 2's file also puts a space after each special token, which `legacy: false` undoes."""
+    is_llama = (settings["tokenizer_class"] or "").startswith("LlamaTokenizer")
+    if is_llama and settings.get("legacy") is False and "Prepend(" in str(backend.normalizer):
+        backend.normalizer = None
+        backend.pre_tokenizer = splitters.Metaspace(prepend_scheme="first", split=False)
 
 
 def _word_pieces(folder: Path, settings: Settings) -> Any:

@@ -12,12 +12,13 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from service import protocol
-from tests.support.installation import PLANNED, histogram, spec
+from tests.support.installation import LANGUAGE_MODEL, PLANNED, histogram, spec
 from tests.support.predictions import REPORT, PlayedPrediction, queue
 from tests.support.reports import number_report
 from tests.support.sweeps import PlayedSweep
 
 NEED_A_WORKER = ("/jobs/plan", "/sweeps/plan", "/jobs/{job_id}/predict", "/jobs/{job_id}/inputs")
+NEED_A_WORKER += ("/jobs/{job_id}/generate", "/v1/chat/completions")
 CHECKS = [status_code_conformance, content_type_conformance, response_schema_conformance]
 
 
@@ -25,7 +26,7 @@ def test_the_document_is_valid_and_has_every_route(site):
     document = site.get("/openapi.json")
     OpenAPIV31SpecValidator(document).validate()
     served = {
-        (rule.rule.replace("<", "{").replace(">", "}"), method.lower())
+        (rule.rule.replace("<path:", "<").replace("<", "{").replace(">", "}"), method.lower())
         for rule in site.app.url_map.iter_rules()
         for method in rule.methods - {"HEAD", "OPTIONS"}
         if not rule.endpoint.startswith("pages.")
@@ -56,6 +57,11 @@ def test_generated_requests_get_no_500_and_no_reply_outside_the_document(site, m
         "id"
     ]
     real["prediction_id"] = played.finish(REPORT)
+    # The routes of OpenAI know only language models.
+    tuned = site.start(**LANGUAGE_MODEL)
+    tuned.save(1)
+    tuned.finish(1)
+    real["name"] = tuned.job_id
     real["sweep_id"] = PlayedSweep(site, trials=2).run()["id"]
 
     def from_this_machine(environ, start_response):
@@ -76,6 +82,8 @@ def test_generated_requests_get_no_500_and_no_reply_outside_the_document(site, m
     site.steer(site.get("/jobs")["data"][0]["id"], "cancel")
     for operation in sorted(operations, key=lambda each: each.method.upper() == "DELETE"):
         known = {each.name: real[each.name] for each in operation.path_parameters}
+        if operation.path.startswith("/v1/") and "job_id" in known:
+            known["job_id"] = tuned.job_id
         forms = [operation.as_strategy(generation_mode=mode) for mode in GenerationMode]
 
         @settings(

@@ -23,11 +23,11 @@ PREDICTION = {
 def bodies(monkeypatch):
     sent = []
 
-    def ask(context, job_id, name, body):
-        if body is None:
+    def ask(context, job_id, name, question):
+        if question is None:
             column = {"name": "price", "type": "number", "typical": 1.5, "decimal_mark": ","}
             return 1, protocol.Loaded(columns=[column])
-        sent.append(json.loads(body))
+        sent.append(json.loads(question.body))
         if "price" not in sent[-1]["rows"][0]:
             raise refuse("rows[0].price", "is missing; if it has no value, give null")
         return 1, protocol.Predicted(predictions=json.dumps([PREDICTION]))

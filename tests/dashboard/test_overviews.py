@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from service import protocol
 from service.jobs import live_predictions
 from tests.support.browser import button
-from tests.support.installation import PLANNED, TABLE, WITHOUT_ITS_GPU
+from tests.support.installation import LANGUAGE_MODEL, PLANNED, TABLE, WITHOUT_ITS_GPU
 from tests.support.predictions import PlayedPrediction, queue
 from tests.support.reports import label_report
 from tests.support.servers import wait_for
@@ -66,6 +66,8 @@ def test_a_worker_shows_its_job_and_is_drained(site, page):
 
 def test_the_reference_has_every_route_and_its_examples_run(site, page, tmp_path, monkeypatch):
     monkeypatch.setattr(live_predictions, "ask", lambda *_: (1, protocol.Loaded(columns=[])))
+    (tuned := site.start(**LANGUAGE_MODEL)).save(1)
+    tuned.finish(1)
     attempt = site.start()
     attempt.report(PLANNED)
     attempt.train(1, [0.25])

@@ -16,6 +16,7 @@ from tests.support.browser import button, chromium, visit
 from tests.support.faults import process_tree
 from tests.support.servers import wait_for
 from tests.support.tiny_decoders import CHATS, chat, write_chats, write_decoder
+from tests.support.trainer import merged
 
 ASKED = chat("who is it")
 
@@ -51,7 +52,7 @@ def job(client, spec):
 
 def kill_trainers(client):
     """The children of the worker's fork server."""
-    (worker,) = (each for each in client.workers() if each.state == "active")
+    (worker,) = client.workers()
     _, _, *trainers = process_tree(worker.pid)
     for pid in trainers:
         os.kill(pid, signal.SIGKILL)
@@ -127,7 +128,7 @@ def theirs(client):
         yield opened
 
 
-def test_openais_client_uploads_trains_and_chats(theirs, client, base, tmp_path):
+def test_openais_client_uploads_trains_and_chats(theirs, client, base, spec, tmp_path):
     path = write_chats(tmp_path / "mine.jsonl")
     file = theirs.files.create(file=path, purpose="fine-tune")
     assert theirs.files.wait_for_processing(file.id).bytes == path.stat().st_size
@@ -154,6 +155,8 @@ def test_openais_client_uploads_trains_and_chats(theirs, client, base, tmp_path)
     assert done.id in [each.id for each in theirs.models.list()]
     assert theirs.models.retrieve(done.id).owned_by
 
+    # A newer job with a template of its own does not speak for the base.
+    client.cancel(client.submit(merged(spec, data={"chat_template": "plain"})))
     options = {"messages": ASKED, "temperature": 0, "max_tokens": 8}
     names = {done.id: "best", checkpoints[1].fine_tuned_model_checkpoint: 2, base: 0}
     for model, checkpoint in names.items():

@@ -75,6 +75,12 @@ PLANNED = protocol.Planned(
     ),
 )
 
+LANGUAGE_MODEL = {
+    "task": "language_modeling",
+    "model": {"type": "pretrained", "name": "some/decoder"},
+    "data": {"train": "table.csv", "text": "species"},
+}
+
 on_both_databases = pytest.mark.parametrize("backend", ["sqlite", "postgresql"])
 
 
@@ -100,6 +106,8 @@ def body_of(response, status=200):
 def refusal(response, status):
     """The detail of a problem document."""
     problem = body_of(response, status)
+    if response.request.path.startswith("/v1/"):
+        return problem["error"]["message"]
     assert (response.mimetype, problem["status"]) == ("application/problem+json", status)
     return problem["detail"]
 

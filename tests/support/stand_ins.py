@@ -13,7 +13,9 @@ from service.networks.transformer.families import FAMILIES
 from service.networks.transformer.layers import small_normal
 from service.specs.base import as_list
 from service.tasks import TASKS
+from service.tasks.language_modeling.template import PLAIN
 from tests.support.tiny_checkpoints import tiny_tokenizer
+from tests.support.tiny_decoders import chat, write_chats
 from trainop.documents import read_document
 
 ROWS = 11
@@ -48,11 +50,14 @@ def _tiny_model(folder, family, monkeypatch):
     (tokenizer := tiny_tokenizer("bert")).save(str(folder / "tokenizer.json"))
     (folder / "config.json").write_text(json.dumps({"model_type": family}))
     sizes = {"layers": 1, "width": 8, "heads": 2, "feedforward_width": 12, "positions": 32}
+    (folder / "chat_template.jinja").write_text(PLAIN)
+    sizes |= {"key_heads": None, "head_size": None, "windows": ()}
     sizes["vocabulary"] = tokenizer.get_vocab_size()
     whole, network = FAMILIES[family], build._network
     small = replace(whole, read_config=lambda config: replace(whole.read_config(config), **sizes))
     monkeypatch.setitem(FAMILIES, family, small)
     monkeypatch.setattr(build.PretrainedBuilder, "_fetch_weights", lambda *_: None)
+    monkeypatch.setattr(build.PretrainedBuilder, "load_weights", lambda _, network, *__: network)
     monkeypatch.setattr(
         build, "_network", lambda shape, _, *others: network(shape, small_normal, *others)
     )
@@ -91,6 +96,9 @@ WRITERS = {
     ".csv": _table,
     ".tsv": _table,
     ".json": _questions,
+    ".jsonl": lambda path, spec: write_chats(
+        path, [chat("it", "good" + " the" * n) for n in range(ROWS)]
+    ),
     ".txt": lambda path, spec: path.write_text("the good and very bad " * 8),
     ".npz": _arrays,
     ".keras": _keras_model,

@@ -7,11 +7,16 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 import pytest
+from tokenizers import Tokenizer
+from tokenizers.models import BPE
+from tokenizers.normalizers import Prepend, Replace, Sequence
 
 from service.data.examples import TARGET
+from service.data.tokenizer import load_tokenizer
 from service.protocol import Pinned
+from service.tasks.language_modeling.replies import encode_pair
 from tests.support.language_models import model_of
-from tests.support.tiny_decoders import CHATS, TURNS, chat
+from tests.support.tiny_decoders import CHATS, INSTRUCTIONS, REASONING, TURNS, chat
 from tests.support.trainer import merged
 
 
@@ -212,3 +217,67 @@ def test_a_template_gets_the_date_of_the_first_attempt(trainer, chat_job, tmp_pa
     )
     assert trainer.plan(job).pinned.date
     assert marked(trainer.plan(job, pinned=Pinned(date="2020-02-03"))).startswith("03 Feb 2020")
+
+
+THINKS = "<think>why</think>b"
+
+
+def test_reasoning_that_a_template_drops_is_warned_of_or_refused(trainer, chat_job):
+    plan = trainer.plan(chat_job("qwen3", [chat("a", THINKS, "c", "<think>how</think>d")]))
+    assert "[[b<|end|>]]" in marked(plan) and "[[<think>how</think>d<|end|>]]" in marked(plan)
+    assert "reasoning of earlier replies in 1 row" in str(plan.warnings)
+    beside = [*chat("a"), {"role": "assistant", "content": "b", "reasoning_content": "why"}]
+    assert "reasoning of messages[1]" in trainer.plan(chat_job(chats=[beside])).message
+
+
+def test_a_reply_is_found_after_reasoning_that_the_prompt_opens(trainer, chat_job):
+    opening = REASONING.replace("assistant\n{% endif", "assistant\n<think>{% endif")
+    job = chat_job("qwen3", [chat("a", THINKS, "c", "<think>how</think>d")])
+    found = marked(trainer.plan(merged(job, data={"chat_template": opening})))
+    assert "assistant\n[[b<|end|>]]" in found and found.endswith("<think>[[how</think>d<|end|>]]")
+
+
+def test_a_system_message_that_only_an_open_question_shows_is_kept(trainer, chat_job):
+    job = chat_job("mistral", [chat("a", "b", "c", "d", system="XY")])
+    open_only = INSTRUCTIONS.replace("m is sameas asked[-1]", "loop.last")
+    assert marked(trainer.plan(merged(job, data={"chat_template": open_only}))) == marked(
+        trainer.plan(job)
+    )
+
+
+def call_of(**arguments):
+    return {"role": "assistant", "tool_calls": [{"name": "f", "arguments": arguments}]}
+
+
+def test_only_parquets_nulls_are_dropped_from_calls(trainer, chat_job, tmp_path):
+    rows = [{"messages": [*chat("a"), call_of(**each)]} for each in ({"x": 1}, {"y": None})]
+    job = with_rows(chat_job("llama3"), *rows)
+    assert '{"y": null}' in marked(trainer.plan(job), 1)
+    rows[1]["messages"][1] = call_of(y=2)
+    rows = [
+        {"messages": [row["messages"][0] | {"tool_calls": None}, row["messages"][1]]}
+        for row in rows
+    ]
+    pyarrow.parquet.write_table(pa.Table.from_pylist(rows), path := tmp_path / "calls.parquet")
+    assert '"arguments": {"x": 1}' in marked(trainer.plan(merged(job, data={"train": path})))
+
+
+def test_a_pair_of_chats_keeps_its_tools_and_a_mixed_pair_is_refused(trainer, chat_job):
+    row = {"prompt": chat("a"), "completion": [call_of(x=1)], "tools": [{"name": "f"}]}
+    assert 'tools [{"name": "f"}]' in marked(trainer.plan(with_rows(chat_job("llama3"), row, row)))
+    mixed = {"prompt": "a", "completion": chat("a", "b")[1:]}
+    assert "should be one too" in trainer.plan(with_rows(chat_job(), mixed, mixed)).message
+
+
+def test_sentencepiece_puts_no_space_into_a_pair_or_after_a_special_token(tmp_path):
+    pieces = ["<unk>", "</s>", "\n", *"▁A:ys", "▁y"]
+    backend = Tokenizer(BPE({piece: at for at, piece in enumerate(pieces)}, [("▁", "y")]))
+    backend.add_special_tokens(["</s>"])
+    backend.normalizer = Sequence([Prepend("▁"), Replace(" ", "▁")])
+    backend.save(str(tmp_path / "tokenizer.json"))
+    settings = {"tokenizer_class": "LlamaTokenizer", "legacy": False}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
+    tokenizer = load_tokenizer("model.name", tmp_path)
+    assert tokenizer.backend.encode("A</s>y").tokens == ["▁", "A", "</s>", "y"]
+    ids = encode_pair(tokenizer, "A: ", "ys").ids
+    assert "".join(pieces[each] for each in ids) == "▁A:▁ys</s>"

@@ -218,6 +218,12 @@ def test_hosts_with_other_revisions_lose_the_attempt_whatever_follows_from_that(
     assert (failure.code, failure.is_fault_of_host) == ("worker_lost", False)
 
 
+def test_adapters_on_chats_match_one_device(trainer, spread, chat_job):
+    """The last batch leaves replicas with no row of their own."""
+    job = merged(chat_job(lora={"rank": 2}, chats=[*CHATS, CHATS[0]]), optimizer={"type": "sgd"})
+    assert_close(spread.train(job), trainer.train(job), 1e-5)
+
+
 def test_losing_a_host_is_a_fault_of_the_machine(cluster, job_of, tmp_path):
     """It comes last, as it ends the shared hosts."""
     chief, follower = cluster
@@ -245,9 +251,3 @@ def test_replicas_weigh_classes_and_rows_as_one_device_does(
         train={"batch_size": 9, "class_weight": "balanced", "label_smoothing": 0.1},
     )
     assert_same_results(mirrored.train(merged(job, train={"microbatches": 2})), trainer.train(job))
-
-
-def test_adapters_on_chats_match_one_device(trainer, spread, chat_job):
-    """The last batch leaves replicas with no row of their own."""
-    job = merged(chat_job(lora={"rank": 2}, chats=[*CHATS, CHATS[0]]), optimizer={"type": "sgd"})
-    assert_close(spread.train(job), trainer.train(job), 1e-5)

@@ -80,7 +80,7 @@ class Worker:
 
 
 def answers(rpc, name):
-    call = live_predictions.Call(job_id="", step=0, key="", body=None)
+    call = live_predictions.Call(job_id="", step=0, key="", question=None)
     try:
         with mock.patch.object(ModelPool, "_answer", return_value=protocol.Stopped()):
             return rpc.call(name, call.model_dump_json().encode(), lambda: None)

@@ -2,7 +2,7 @@
 
 import re
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from service.errors import NotFound
@@ -15,6 +15,18 @@ FINE_TUNES: Select[Job] = (
         Job.spec["model"]["type"].as_string() == "pretrained",
     )
     .order_by(Job.id.desc())
+)
+# The jobs whose start is their base model as it was published.
+_PLAIN_STARTS = (
+    FINE_TUNES.where(
+        Job.spec["init"]["restore"].as_string().is_(None),
+        Job.spec["data"]["chat_template"].as_string().is_(None),
+        Job.spec["model"]["revision"].as_string().is_(None),
+        func.coalesce(Job.spec["model"]["lora"]["base_type"].as_string(), "float32") == "float32",
+        Job.state != "failed",
+    )
+    .order_by(None)
+    .order_by((Job.state == "succeeded").desc(), Job.id.desc())
 )
 _NAME = re.compile(r"(job_[0-9a-f]+)(?::ckpt-step-([0-9]{1,9}))?")
 
@@ -37,11 +49,10 @@ def fine_tuned(session: Session, name: str) -> tuple[Job, str | int] | None:
 
 
 def find_model(session: Session, name: str) -> tuple[Job, str | int]:
-    """A Hugging Face id stands for the start of the newest job that fine-tunes it."""
+    """A Hugging Face id stands for the start of a job that fine-tunes it."""
     if found := fine_tuned(session, name):
         return found
-    has_no_init = Job.spec["init"]["restore"].as_string().is_(None)
-    of_base = FINE_TUNES.where(Job.spec["model"]["name"].as_string() == name, has_no_init)
+    of_base = _PLAIN_STARTS.where(Job.spec["model"]["name"].as_string() == name)
     if job := session.scalar(of_base.limit(1)):
         return job, 0
     raise NotFound(f"there is no model {name}; give a job's fine_tuned_model, or its base")

@@ -122,4 +122,7 @@ def spec_of(wanted: FineTuningRequest, parent: tuple[Job, str | int] | None) -> 
 
 
 def in_their_names(error: InvalidSpec) -> InvalidSpec:
-    return InvalidSpec(Fault(PARAMS.get(field, field), message) for field, message in error.faults)
+    def theirs(field: str) -> str:
+        return PARAMS.get(field) or re.sub(r"^labels\.", "metadata.", field)
+
+    return InvalidSpec(Fault(theirs(field), message) for field, message in error.faults)

@@ -146,7 +146,8 @@ def _stream_records(source: Source) -> Iterator[_Record]:
 
 
 def _is_chat(value: object) -> bool:
-    return isinstance(value, list) and any(isinstance(at, dict) and "role" in at for at in value)
+    messages = (each for each in value if isinstance(each, dict)) if isinstance(value, list) else ()
+    return any("role" in each or {"from", "value"} <= each.keys() for each in messages)
 
 
 def _holds_rows(value: object) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +37,8 @@ from service.tasks.language_modeling.template import FIELD, ChatTemplate, with_t
 IS_TRAINED, TRAINED, IS_CUT = "is_trained", "trained", "is_cut"
 FIELDS = [*TOKEN_FIELDS, (IS_TRAINED, BLOB, ()), (TRAINED, "<i4", ()), (IS_CUT, "?", ())]
 _TOO_LONG, _NO_REPLY, _EMPTY, _SPECIAL = "too long", "no reply", "empty", "special"
+_REASONING = "reasoning"
+_MESSAGES = re.compile(r'\[\s*\{(?=.*"content")(?=.*"role":\s*"assistant")', re.DOTALL)
 
 
 class _Split(BaseModel):
@@ -50,7 +53,7 @@ class _Parser:
         data, selection = context.data, context.selection
         self.tokenizer = with_template(context.tokenizer, data.chat_template)
         self.columns = [each.name for each in (*selection.features, selection.target) if each]
-        self._is_split = selection.target is not None
+        self._workspace, self._is_split = context.workspace, selection.target is not None
         self.template = None
         if not selection.target or selection.features[0].meaning == "list":
             self.template = ChatTemplate(self.tokenizer)
@@ -70,26 +73,36 @@ class _Parser:
         return [*text, self.columns, self._is_split, bool(self.template)]
 
     def __call__(self, source: Source, writer: RecordWriter, _: Path) -> None:
+        is_parquet = self._workspace.info(source).format == "parquet"
         for row, (place, cells) in enumerate(islice(read_cells(source, self.columns), self._limit)):
             try:
-                self._write(row, self._dialogue(cells), writer)
+                dialogue = self._chat(cells, is_parquet) if self.template else self._pair(cells)
+                self._write(row, dialogue, writer)
             except BadChat as error:
                 raise InvalidData(f"{source.name}: {place}: {error}") from None
 
-    def _dialogue(self, cells: list[str | None]) -> Dialogue:
-        if self.template is None:
-            for name, cell in zip(self.columns, cells, strict=True):
-                if cell is None:
-                    raise BadChat(f"{name} is missing")
-            return encode_pair(self.tokenizer, cells[0] or "", cells[1] or "")
-        (name, other), tools = (*self.columns, "")[:2], []
-        messages = checked_messages(parsed_list(cells[0], name), name)
+    def _pair(self, cells: list[str | None]) -> Dialogue:
+        for name, cell in zip(self.columns, cells, strict=True):
+            if cell is None:
+                raise BadChat(f"{name} is missing")
+        if _MESSAGES.match(cells[1] or ""):
+            raise BadChat("the completion is a list of messages, so the prompt should be one too")
+        return encode_pair(self.tokenizer, cells[0] or "", cells[1] or "")
+
+    def _chat(self, cells: list[str | None], is_parquet: bool) -> Dialogue:
+        """The cells are the messages, perhaps the tools, and perhaps a completion."""
+
+        def parsed(at: int) -> list[Any]:
+            value = parsed_list(cells[at], self.columns[at])
+            return without_nulls(value) if is_parquet else value
+
+        assert self.template
+        messages = checked_messages(parsed(0), self.columns[0])
         if self._is_split:
-            completion = checked_messages(parsed_list(cells[1], other), other)
+            completion = checked_messages(parsed(-1), self.columns[-1])
             messages = [each | {"weight": 0} for each in messages] + completion
-        elif other and cells[1]:
-            tools = without_nulls(parsed_list(cells[1], other))
-        return encode_chat(self.tokenizer, self.template, messages, tools)
+        has_tools = len(cells) - self._is_split > 1 and cells[1]
+        return encode_chat(self.tokenizer, self.template, messages, parsed(1) if has_tools else [])
 
     def _write(self, row: int, dialogue: Dialogue, writer: RecordWriter) -> None:
         is_trained, is_cut = np.zeros(self.max_length, bool), False
@@ -101,6 +114,7 @@ class _Parser:
             writer.counts[_TOO_LONG if is_cut else _NO_REPLY] += 1
             return
         writer.counts[_EMPTY] += dialogue.has_empty_reply
+        writer.counts[_REASONING] += dialogue.loses_reasoning
         writer.counts[_SPECIAL] += any(map(self._special.search, dialogue.texts))
         # What follows the last reply could change no loss.
         length = int(np.flatnonzero(is_trained)[-1]) + 1
@@ -185,6 +199,11 @@ def _warnings(stores: Stores, dialogues: Dialogues, limit: str) -> Iterator[str]
         (_TOO_LONG, f"left out {{}} in which no reply begins within {limit}"),
         (_NO_REPLY, "left out {} with no reply to train on"),
         (_EMPTY, "found an empty reply in {}, which teaches the model to say nothing"),
+        (
+            _REASONING,
+            "the chat template leaves out the reasoning of earlier replies in {}, so those are "
+            "learnt without it; give them weight 0, or end a chat at each reply",
+        ),
         (_SPECIAL, "found a special token written out in {}; the model gets it as that token"),
     ):
         if count := sum(store.count(what) for store in stores.present):

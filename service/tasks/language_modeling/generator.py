@@ -59,7 +59,7 @@ class TextGenerator:
     ) -> Iterator[Generation]:
         limit = min(request.max_tokens, self._architecture.longest_row - len(prompt))
         # Some tokenizers drop the space that begins a text, which a continuation must keep.
-        context = prompt[-_TOKENS_OF_CONTEXT:] if request.messages is None else []
+        context = self._end_of(prompt) if request.messages is None else []
         before = len(self._decode(context))
         reason: FinishReason | None = None
         unread, cache = prompt + new, self._empty_cache()
@@ -74,6 +74,11 @@ class TextGenerator:
             yield Generation.model_construct(
                 text=text, token_ids=new, prompt_tokens=len(prompt), finish_reason=reason
             )
+
+    def _end_of(self, prompt: list[int]) -> list[int]:
+        """From the start of a character, which may be spelt as up to four bytes."""
+        ends = [prompt[-_TOKENS_OF_CONTEXT - more :] for more in range(4)]
+        return next((each for each in ends if _INCOMPLETE not in self._decode(each)), ends[0])
 
     def _decode(self, ids: list[int]) -> str:
         return str(self._tokenizer.backend.decode(ids))

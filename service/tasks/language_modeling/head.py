@@ -40,6 +40,11 @@ class LanguageModel(TextModel):
         matrix = self.embeddings.tokens.embeddings if self.head is None else self.head.dense.kernel
         return Vocabulary(tf.cast(tf.convert_to_tensor(matrix), dtype), is_table)
 
+    def forward(self, batch: Batch, training: bool) -> tf.Tensor:
+        """Like its export, it has no mask: padding ends a row, so no real token sees it."""
+        ids = batch[TOKEN_IDS]
+        return self(ids, tf.ones_like(ids), tf.zeros_like(ids), training=training)
+
     def read_out(self, hidden: tf.Tensor, is_real: tf.Tensor, training: bool) -> tf.Tensor:
         vocabulary, shape = self.vocabulary(hidden.dtype), tf.shape(hidden)
         logits = vocabulary.logits(tf.reshape(hidden, [-1, self.architecture.width]))

@@ -51,6 +51,16 @@ def is_trained(message: Message) -> bool:
     return bool(message["role"] == "assistant" and message.get("weight", 1))
 
 
+def without_reasoning(content: str) -> str:
+    return content.rpartition("</think>")[2]
+
+
+def reasoning_of(message: Message) -> str:
+    written = message["content"].rpartition("</think>")[0].rpartition("<think>")[2]
+    beside = (message.get(key) for key in ("reasoning_content", "reasoning", "thinking"))
+    return str(next(filter(None, beside), written)).strip()
+
+
 def _checked(written: object, name: str) -> Message:
     if not isinstance(written, dict):
         raise BadChat(f"{name} should be an object such as {_EXAMPLE}")

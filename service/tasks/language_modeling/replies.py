@@ -7,8 +7,14 @@ from typing import Any, NamedTuple
 
 from service.data.tokenizer import TextTokenizer
 from service.inputs.text.tokens import encode_plainly
-from service.tasks.language_modeling.messages import BadChat, Message, is_trained
-from service.tasks.language_modeling.template import MARK, ChatTemplate, encode_marked
+from service.tasks.language_modeling.messages import (
+    BadChat,
+    Message,
+    is_trained,
+    reasoning_of,
+    without_reasoning,
+)
+from service.tasks.language_modeling.template import FIELD, MARK, ChatTemplate, encode_marked
 
 
 class Dialogue(NamedTuple):
@@ -18,6 +24,7 @@ class Dialogue(NamedTuple):
     texts: Sequence[str]
     """What the user wrote, to warn of."""
     has_empty_reply: bool
+    loses_reasoning: bool = False
 
 
 def encode_prompt(tokenizer: TextTokenizer, text: str) -> list[int]:
@@ -31,11 +38,17 @@ def encode_pair(tokenizer: TextTokenizer, prompt: str, completion: str) -> Dialo
     start = encode_prompt(tokenizer, prompt) or [tokenizer.end_id]
     ids = encode_prompt(tokenizer, prompt + completion)
     if ids[: len(start)] != start:
-        ids = start + next(encode_plainly(tokenizer, [completion]))
+        ids = start + _encode_continuation(tokenizer, completion)
     if len(ids) == len(start) or ids[-1] != tokenizer.end_id:
         ids = [*ids, tokenizer.end_id]
     reply = range(len(start), len(ids))
     return Dialogue(ids, iter([reply]), [prompt, completion], not completion.strip())
+
+
+def _encode_continuation(tokenizer: TextTokenizer, text: str) -> list[int]:
+    """Without the space that SentencePiece puts before a text."""
+    lead, led, alone = encode_plainly(tokenizer, ["\n", "\n" + text, text])
+    return led[len(lead) :] if led[: len(lead)] == lead else alone
 
 
 def encode_chat(
@@ -61,7 +74,14 @@ def encode_chat(
     is_empty = (
         not (messages[at]["content"].strip() or "tool_calls" in messages[at]) for at in trained
     )
-    return Dialogue(ids, map(reply, trained), [each["content"] for each in messages], any(is_empty))
+    lost = [at for at in trained if reasoning_of(messages[at]) not in text]
+    if lost and lost[-1] == trained[-1]:
+        raise BadChat(
+            f"the chat template leaves out the reasoning of messages[{lost[-1]}], so it would not "
+            f"be learnt; remove it, or give a {FIELD} that writes it"
+        )
+    texts = [each["content"] for each in messages]
+    return Dialogue(ids, map(reply, trained), texts, any(is_empty), bool(lost))
 
 
 def _start_of_reply(
@@ -72,12 +92,15 @@ def _start_of_reply(
     if asked and text.startswith(asked):
         return len(asked)
     content = messages[at]["content"]
-    lead = len(content) - len(content.lstrip())
-    marked = messages[at] | {"content": content[:lead] + MARK + content[lead:]}
-    before, found, _ = template.render(
-        [*messages[:at], marked, *messages[at + 1 :]], tools, opens_reply=False
-    ).partition(MARK)
-    if not (found and text.startswith(before)):
+    for kept in dict.fromkeys([content, without_reasoning(content)]):
+        lead = len(content) - len(kept.lstrip())
+        marked = messages[at] | {"content": content[:lead] + MARK + content[lead:]}
+        before, found, _ = template.render(
+            [*messages[:at], marked, *messages[at + 1 :]], tools, opens_reply=False
+        ).partition(MARK)
+        if found and text.startswith(before):
+            break
+    else:
         raise BadChat(f"the chat template does not write messages[{at}] as the model would")
     if not asked:
         return len(before) - lead if before.endswith(content[:lead]) else len(before)

@@ -82,7 +82,9 @@ def _select_dialogues(finder: ColumnFinder, data: Data) -> Selection | None:
     ]
     found = [each.model_copy(update={"reason": "the task reads it"}) for each in columns if each]
     if names == list(_PAIR) and len(found) == 2:
-        return Selection(TextSpec.name, found[:1], found[1])
+        name = finder.spelling(TOOLS) if found[0].meaning == "list" else None
+        tools = [each for each in [name and finder.own_type(name)] if each]
+        return Selection(TextSpec.name, [found[0], *tools], found[1])
     if found and found[0].meaning == "list":
         found[0] = found[0].model_copy(update={"reason": "it holds the chats"})
     return Selection(TextSpec.name, found)

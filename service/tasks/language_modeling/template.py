@@ -13,7 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from service.data.tokenizer import TextTokenizer
 from service.specs.faults import refuse
-from service.tasks.language_modeling.messages import BadChat, Message
+from service.tasks.language_modeling.messages import BadChat, Message, without_reasoning
 
 FIELD = "data.chat_template"
 PLAIN = (
@@ -83,18 +83,29 @@ class ChatTemplate:
         self, messages: Sequence[Message], tools: list[Any] | None, opens_reply: bool
     ) -> str:
         """Many templates pass over what they do not know, and that must not go unnoticed."""
-        text = self.render(messages, tools, opens_reply)
+        plain = self.render(messages, tools, opens_reply)
+        text = plain if opens_reply else self._with_system_message(messages, tools, plain)
         for at, message in enumerate(messages):
-            # A template may drop a reply's reasoning, and may write a tool's answer as JSON.
-            content = message["content"].rpartition("</think>")[2].strip()
-            if content not in text and _to_json(content)[1:-1] not in text:
+            if not _is_written(message, text):
                 raise BadChat(f"the chat template leaves out messages[{at}] ({message['role']})")
-            calls = message.get("tool_calls", ())
-            if calls and self.render(_without_calls(messages, at), tools, opens_reply) == text:
+        calling = [at for at, each in enumerate(messages) if "tool_calls" in each]
+        # Each check writes the whole chat again.
+        for at in dict.fromkeys(calling[:1] + calling[-1:]):
+            if self.render(_without_calls(messages, at), tools, opens_reply) == plain:
                 raise BadChat(f"the chat template leaves out the tool_calls of messages[{at}]")
-        if tools and self.render(messages, None, opens_reply) == text:
+        if tools and self.render(messages, None, opens_reply) == plain:
             raise BadChat("the chat template leaves out the tools")
         return text
+
+    def _with_system_message(
+        self, messages: Sequence[Message], tools: list[Any] | None, text: str
+    ) -> str:
+        """Mistral's templates write it only while the last question has no reply."""
+        has_one = messages[0]["role"] in ("system", "developer") and len(messages) > 2
+        if not has_one or _is_written(messages[0], text):
+            return text
+        asked, bare = (self.render(messages[at:-1], tools, opens_reply=True) for at in (0, 1))
+        return asked + text[len(bare) :] if text.startswith(bare) else text
 
     @cached_property
     def stop_ids(self) -> list[int]:
@@ -131,6 +142,12 @@ def encode_marked(tokenizer: TextTokenizer, text: str) -> tuple[list[int], list[
         ids.append(tokenizer.end_id)
         ends.append(end)
     return ids[:-1], ends[:-1]
+
+
+def _is_written(message: Message, text: str) -> bool:
+    """A template may drop a reply's reasoning, and may write a tool's answer as JSON."""
+    content = without_reasoning(message["content"]).strip()
+    return content in text or _to_json(content)[1:-1] in text
 
 
 def _without_calls(messages: Sequence[Message], at: int) -> list[Message]:
