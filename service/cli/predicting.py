@@ -1,5 +1,6 @@
 """`predict`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -9,6 +10,7 @@ from service.cli import display
 from service.cli.options import Pairs, checkpoint_name, given_options, pairs_option, read_options
 from service.cli.remote import client_command, job_id, print_reply
 from service.cli.whole_files import predict_file
+from trainop.picture_folders import PICTURE_SUFFIXES
 
 
 @client_command
@@ -70,11 +72,14 @@ def predict(
         columns = client.inputs(job, checkpoint=checkpoint)
         print_reply(columns, as_json, display.predictions.print_inputs)
         return
-    row: dict[str, str] = {}
+    row: dict[str, str | Path] = {}
+    names_files = any(value.lower().endswith(PICTURE_SUFFIXES) for _, value in cells)
+    columns = client.inputs(job, checkpoint=checkpoint) if names_files else []
+    pictures = {each.name for each in columns if each.type == "image"}
     for name, value in cells:
         if name in row:
             raise click.BadParameter(f"{name!r} is given twice", param_hint="--row")
-        row[name] = value
+        row[name] = Path(value).expanduser() if name in pictures else value
     try:
         (prediction,) = client.predict(job, [row], checkpoint=checkpoint)
     except trainop.Invalid as error:

@@ -14,7 +14,9 @@ from service.data.columns import Selection
 from service.data.description import LabelCount
 from service.data.examples import Arrays
 from service.data.files import Source
+from service.data.framing import FindProcessor
 from service.data.moments import Scaling
+from service.data.overlap import overlap_warnings
 from service.data.parent import Parent
 from service.data.records import Field, Records, RecordWriter, Store
 from service.data.split import hold_out_rows
@@ -38,6 +40,8 @@ class Chunk(NamedTuple):
     records: Records
     writer: RecordWriter
     dictionaries: Dictionaries
+    is_kept: NDArray[np.bool_]
+    """A codec clears it for a row that it cannot read."""
 
 
 class DataContext(NamedTuple):
@@ -51,6 +55,7 @@ class DataContext(NamedTuple):
     keeps_arrays: bool
     """Whether the model is the user's own, and so gets arrays as they are."""
     parent: Parent | None
+    find_processor: FindProcessor | None = None
 
 
 class Statistics(BaseModel):
@@ -93,7 +98,11 @@ class Codec(ABC, Generic[Description]):
         return False
 
     def parsing_warnings(self, stores: Stores) -> list[str]:
+        """May raise `InvalidData`."""
         return []
+
+    def overlap_warnings(self, splits: Splits) -> list[str]:
+        return overlap_warnings(splits, [name for name, *_ in self.fields])
 
     def hold_out(self, store: Store, fraction: float, seed: int) -> list[int]:
         """The validation rows. The target's codec is asked."""

@@ -30,6 +30,7 @@ _TYPES = {
     "text": ("category", "it holds text"),
     "empty": ("category", "it holds no values"),
     "array": ("array", "it holds arrays of numbers"),
+    "image": ("image", "it holds pictures"),
     "list": ("list", "it holds lists"),
     "object": ("object", "it holds objects"),
 }
@@ -49,7 +50,7 @@ class JobColumn(Column):
         return self.model_copy(update={"type": kind})
 
     def taken_as(self, meaning: str, reason: str, *, as_text: bool = False) -> "JobColumn":
-        kind = meaning if meaning in ("number", "date", "boolean", "array") else "text"
+        kind = meaning if meaning in ("number", "date", "boolean", "array", "image") else "text"
         # Among digits, NA is a missing cell and no category.
         is_digits = self.profile and self.profile.kind in {*_NUMERIC, "code"}
         if meaning == "category" and is_digits and not as_text:

@@ -15,7 +15,6 @@ from service.data.column_types import JobColumn
 from service.data.examples import WEIGHT, Arrays, Dataset
 from service.data.files import Column, InvalidData, Source
 from service.data.names import ColumnNames
-from service.data.overlap import overlap_warnings
 from service.data.records import ROW, Records, RecordWriter, Store, StoredExamples
 from service.data.row_codecs import RowCodec, SplitCodec, WeightCodec
 from service.data.row_schema import KnownColumn, Notation, Notations, RowSchema
@@ -63,6 +62,7 @@ def columnar_dataset(context: DataContext, inputs: Codec[Any], target: Codec[Any
         [(ROW, "<i8", ()), *inputs.fields, *target.fields, *(c.field for c in codecs.of_rows)],
         partial(_parse, workspace, codecs),
     )
+    parsing_warnings = inputs.parsing_warnings(stores)
     for store in stores.present:
         if not len(store):
             raise InvalidData(f"no row of {store.parts[0].name} has {_a_target(target)}")
@@ -72,11 +72,7 @@ def columnar_dataset(context: DataContext, inputs: Codec[Any], target: Codec[Any
         "summary", [stores.key, fitting], _Summary, summarize, workspace.sources
     )
     splits = stores.split(summary.held_out)
-    warnings = [
-        *_dropped_warnings(stores, target),
-        *inputs.parsing_warnings(stores),
-        *summary.warnings,
-    ]
+    warnings = [*_dropped_warnings(stores, target), *parsing_warnings, *summary.warnings]
 
     def preprocessing(codec: Codec[Any], statistics: Statistics) -> Any:
         fitted = codec.describe(statistics)
@@ -149,15 +145,15 @@ def _parse(
         if not len(rows):
             continue
         records = np.zeros(len(rows), writer.dtype)
-        records[ROW] = rows
+        records[ROW], is_kept = rows, np.ones(len(rows), bool)
         # A number beyond float32 becomes infinite, and the guard then names its row.
         with np.errstate(over="ignore"):
             for codec in (codecs.inputs, codecs.target):
                 own = {column.name: cells[column.name, column.type] for column in codec.columns}
-                codec.fill(chunk := Chunk(source, own, records, writer, dictionaries))
+                codec.fill(chunk := Chunk(source, own, records, writer, dictionaries, is_kept))
             for each in codecs.of_rows:
                 each.fill(cells.get((each.column.name, each.column.type)), chunk)
-        writer.append(records)
+        writer.append(records if is_kept.all() else records[is_kept])
     dictionaries.save(folder)
     spellings = {c.name: in_file.find(c.name) or c.name for c in columns}
     found = {name: notations.get(spelling, Notation()) for name, spelling in spellings.items()}
@@ -179,7 +175,7 @@ def _summarize(stores: Stores, data: Data, codecs: _Codecs) -> _Summary:
         )
     splits = stores.split(held_out)
     of_target, of_inputs = target.fit(splits), inputs.fit(splits)
-    overlap = overlap_warnings(splits, [name for name, *_ in inputs.fields])
+    overlap = inputs.overlap_warnings(splits)
     return _Summary(
         held_out=held_out,
         inputs=of_inputs,

@@ -21,7 +21,13 @@ if TYPE_CHECKING:
 NamedInfo = tuple[str, FileInfo]
 
 
-_VALUES = {"number": "numbers", "array": "arrays", "date": "dates", "boolean": "true and false"}
+_VALUES = {
+    "image": "pictures",
+    "number": "numbers",
+    "array": "arrays",
+    "date": "dates",
+    "boolean": "true and false",
+}
 _AS_A_TABLE = (
     ". If each line is a label and then a text, set data.read to "
     "{separator: space, header: false}, and name them as column_1 and column_2"
@@ -106,6 +112,16 @@ class ColumnFinder:
         holds_arrays = self._formats[self.files[0][1].format].holds_arrays
         return name if holds_arrays and name in self.columns.keys() - self.excluded else None
 
+    @property
+    def pictures(self) -> list[str]:
+        return [name for name, column in self.columns.items() if column.type == "image"]
+
+    @property
+    def default_target(self) -> str | None:
+        """Pictures need not name a `label` that is their only other column."""
+        has_label = self.pictures and self.columns.keys() - self.pictures == {"label"}
+        return "label" if has_label else self.default("y")
+
     def named(self, field: str, wanted: str, place: int = 0) -> str | None:
         """As one of the files spells it."""
         if not self.train:
@@ -148,6 +164,9 @@ class ColumnFinder:
                 return None
             found.append(self._columns[place][name])
         column = self._typed(field, found, as_text)
+        if column.meaning == "image" and field != "image":
+            self.refuse(field, f'"{column.name}" holds pictures, which only data.image takes')
+            return None
         if column.meaning in ("list", "object"):
             advice = _NESTED_ADVICE.get(field, "name it in data.exclude, or split it into columns")
             self.refuse(field, f'"{column.name}" holds {column.meaning}s; {advice}')
@@ -200,8 +219,8 @@ class ColumnFinder:
         if as_text:
             if (chosen := self._types.get(column.name)) not in (None, "text"):
                 self.refuse("types", f'has no effect on "{column.name}", which is read as text')
-            is_plain = column.meaning not in ("array", "list", "object") or (
-                chosen and not column.shape
+            is_plain = column.meaning not in ("array", "image", "list", "object") or (
+                chosen and not column.shape and column.meaning != "image"
             )
             return column.taken_as("text", "data.text names it") if is_plain else column
         column = self._chosen(column)
@@ -235,8 +254,9 @@ class ColumnFinder:
 
     def _chosen(self, column: JobColumn) -> JobColumn:
         chosen = self._types.get(column.name)
-        if chosen and column.meaning == "array":
-            self.refuse("types", f'"{column.name}" holds arrays, which have no other type')
+        if chosen and column.meaning in ("array", "image"):
+            held = _VALUES[column.meaning]
+            self.refuse("types", f'"{column.name}" holds {held}, which have no other type')
         elif chosen:
             return column.taken_as(
                 "category" if chosen == "text" else chosen, CHOSEN, as_text=chosen == "text"

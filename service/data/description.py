@@ -10,7 +10,7 @@ from service.specs.data import Read
 class ColumnUse(BaseModel):
     name: str
     type: str
-    """`number`, `category`, `date`, `boolean`, `text`, `array`, `list` or `object`."""
+    """`number`, `category`, `date`, `boolean`, `text`, `array`, `image`, `list` or `object`."""
     use: Literal["feature", "target", "weight", "unused"]
     reason: str
 
@@ -61,6 +61,9 @@ class ExampleRow(BaseModel):
     inputs: dict[str, JsonValue]
     target: JsonValue
     transcript: Transcript | None = None
+    path: str | None = None
+    picture: str | None = None
+    """A small copy, as a data URL."""
 
 
 class FileReading(BaseModel):

@@ -33,6 +33,11 @@ class Origin(NamedTuple):
     file: str
     row: int
     """From 0, header not counted."""
+    path: str | None = None
+    """Of a picture, within the file."""
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value is not None}
 
 
 class Examples(Protocol):

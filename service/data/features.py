@@ -45,8 +45,16 @@ def _by_default(finder: ColumnFinder, data: Data, target: Column | None) -> list
         if profile.fields:
             why = finder.unused.setdefault(name, "its fields are columns of their own")
             finder.unused |= dict.fromkeys(profile.fields if name in finder.excluded else [], why)
+    pictures = [name for name in finder.pictures if name not in finder.unused]
+    finder.unused |= dict.fromkeys(pictures, "it holds pictures, and data.image does not name it")
+    finder.warnings += [
+        f'the column "{name}" is left out: {finder.unused[name]}' for name in pictures
+    ]
     names = [name for name in finder.columns if name != taken and name not in finder.unused]
-    if not names:
+    if pictures and not names:
+        advice = "choose a pretrained model, such as microsoft/resnet-50, or a Keras model"
+        finder.refuse("train", f"{file} holds pictures, which this model cannot read; {advice}")
+    elif not names:
         finder.refuse("train", f"{file} has no column but the target")
     if finder.inherited and finder.inherited.keys() <= set(names):
         if others := [name for name in names if name not in finder.inherited]:

@@ -25,7 +25,7 @@ class Column(BaseModel):
 
     name: str
     type: str
-    """`number`, `text` or `array`."""
+    """`number`, `text`, `array` or `image`."""
     shape: list[int] | None = None
     """Of one row's value, in an `array` column."""
 
@@ -46,6 +46,7 @@ class Profile(BaseModel):
         "list",
         "object",
         "array",
+        "image",
         "empty",
     ]
     """A `code` looks like a number but would lose something as one, such as a leading zero.

@@ -29,6 +29,7 @@ TOKENIZER_FILES = [
     GENERATION_FILE,
     TEMPLATE_FILE,
 ]
+PROCESSOR_FILE = "preprocessor_config.json"
 WEIGHT_FILES = ["model.safetensors", "model-*.safetensors", "model.safetensors.index.json"]
 MAX_REASON_LENGTH = 300
 
@@ -50,7 +51,7 @@ def fetch(field: str, name: str, revision: str | None, *, weights: bool) -> Mode
         if not path.is_dir():
             raise refuse(field, f"{name} is not a folder on the worker")
         return ModelFolder(path, None)
-    files = TOKENIZER_FILES + (WEIGHT_FILES if weights else [])
+    files = [*TOKENIZER_FILES, PROCESSOR_FILE, *(WEIGHT_FILES if weights else [])]
     try:
         path = Path(snapshot_download(name, revision=revision, allow_patterns=files))
     except (HFValidationError, HfHubHTTPError, LocalEntryNotFoundError) as error:

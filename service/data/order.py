@@ -24,7 +24,7 @@ class BatchOrder:
     ) -> None:
         self.examples, self._rows = examples, len(examples)
         self.batch_size = batch_size
-        self._seed = seed
+        self.seed = seed
         self._shuffle = shuffle
         self._lengths = examples.lengths if shuffle and group_by_length else None
         self.steps_per_epoch = -(-self._rows // batch_size)
@@ -41,7 +41,7 @@ class BatchOrder:
         if self._lengths is not None:
             return self._grouped(start, stop)
         epochs, places = np.divmod(np.arange(start, stop, dtype=np.int64), self._rows)
-        return permute(places, self._rows, keys_of(self._seed, epochs)) if self._shuffle else places
+        return permute(places, self._rows, keys_of(self.seed, epochs)) if self._shuffle else places
 
     def epoch_of(self, step: int) -> int:
         """From 1; 0 before the first step."""
@@ -64,10 +64,10 @@ class BatchOrder:
         assert self._lengths is not None
         first = pool * self._pool_rows
         places = np.arange(first, min(first + self._pool_rows, self._rows), dtype=np.int64)
-        rows = permute(places, self._rows, keys_of(self._seed, epoch))
+        rows = permute(places, self._rows, keys_of(self.seed, epoch))
         full_batches = len(rows) // self.batch_size
         whole, short_batch = np.split(rows, [full_batches * self.batch_size])
         by_length = whole[np.argsort(self._lengths[whole], kind="stable")]
-        turns = np.argsort(keys_of(self._seed, epoch, pool, np.arange(full_batches)))
+        turns = np.argsort(keys_of(self.seed, epoch, pool, np.arange(full_batches)))
         batches = by_length.reshape(full_batches, self.batch_size)[turns]
         return np.concatenate([batches.ravel(), short_batch])

@@ -22,6 +22,8 @@ BLOB = np.dtype([("start", "<i8"), ("size", "<i8"), ("digest", "<u8")])
 """A field that points to bytes in the heap."""
 ROW = "row"
 """The field with a record's row in the user's file."""
+PATH = "path"
+"""The `BLOB` with a picture's path, in records that have one."""
 
 RECORDS_FILE = "records.bin"
 HEAP_FILE = "heap.bin"
@@ -161,8 +163,10 @@ class Store:
         return self._records.files_at(places * self.dtype.itemsize)
 
     def origins(self, places: Indices) -> list[Origin]:
-        files, rows = self.files(places).tolist(), self.read(places)[ROW].tolist()
-        return [Origin(self.parts[file].name, row) for file, row in zip(files, rows, strict=True)]
+        names, records = [self.parts[file].name for file in self.files(places)], self.read(places)
+        paths = self.blobs(records[PATH]) if PATH in self._pointers else [b""] * len(places)
+        rows = zip(names, records[ROW].tolist(), paths, strict=True)
+        return [Origin(name, row, path.decode() or None) for name, row, path in rows]
 
 
 class Rows:

@@ -50,7 +50,7 @@ class InputColumn(BaseModel):
 
     name: str
     type: str
-    """`number`, `category`, `date`, `boolean`, `text` or `array`."""
+    """`number`, `category`, `date`, `boolean`, `text`, `array` or `image`."""
     shape: list[int] | None = None
     unit: str | None = None
     decimal_mark: str = "."

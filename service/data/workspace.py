@@ -20,6 +20,7 @@ from service.data.records import Field, Part, RecordWriter, Rows, Store, write_r
 from service.data.row_schema import Notations
 
 SAMPLE_ROWS = 5000
+SAMPLE_PICTURES = 256
 
 Parser = Callable[[Source, RecordWriter, Path], None]
 """Writes a file's records; it may add files of its own to the entry's folder."""
@@ -130,9 +131,10 @@ class Workspace:
             pa.record_batch({name: batch.column(spelling) for name, spelling in spellings.items()})
             for batch in read_columns(source, kinds, notations)
         )
+        rows = SAMPLE_PICTURES if "image" in kinds.values() else SAMPLE_ROWS
         if self.is_sample:
-            batches = (batch.slice(0, SAMPLE_ROWS) for batch in batches)
-        return self.limit(batches, SAMPLE_ROWS)
+            batches = (batch.slice(0, rows) for batch in batches)
+        return self.limit(batches, rows)
 
     def cells(
         self, source: Source, columns: Sequence[Column], notations: Notations

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from service.context import Context
 from service.data.files import InvalidData, Source
 from service.data.locations import is_object_url
+from service.files.folders import as_picture_folder, folder_download
 from service.files.object_urls import object_download
 from service.files.urls import allowed_folder, hash_url, is_url
 from service.job_spec.spec import JobSpec
@@ -96,6 +97,8 @@ def _locate(file: NamedFile, context: Context) -> LocalFile | Download:
         return _locate_upload(name, file_key(file.file_id), file.sha256, context)
     if file.key and file.sha256:
         return _locate_upload(file.name, file.key, file.sha256, context)
+    if file.name.endswith("/") and as_picture_folder(file.name, context):
+        return folder_download(file.name, context)
     if is_object_url(file.name):
         return object_download(file.name, context)
     return LocalFile(*hash_url(file.name, context.settings))

@@ -10,6 +10,7 @@ from service.inputs.spec import InputSpec
 
 # The first that takes a job's columns gets them.
 _TABLE = (
+    "image.spec:ImageSpec",
     "arrays.spec:ArraysSpec",
     "table.spec:TableSpec",
     "text.spec:TextSpec",

@@ -17,7 +17,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
-from service.data.examples import Arrays
+from service.data.examples import Arrays, Indices
 from service.data.formats import Kind
 from service.data.new_rows import NewRows
 from service.data.tokenizer import TextTokenizer
@@ -64,6 +64,14 @@ class KerasInputs(NamedTuple):
     notes: list[str]
 
 
+class TransformersCall(NamedTuple):
+    """How the README of an export prepares an input."""
+
+    preprocessor: str
+    arguments: str
+    note: str
+
+
 class Input(ABC):
     """Made from the preprocessing that its codec has fitted, or that a checkpoint holds."""
 
@@ -73,6 +81,10 @@ class Input(ABC):
     max_length = 0
     tokenizer: TextTokenizer | None = None
     one_hot_width = 0
+    has_long_steps = False
+    """Whether even a few rows of a fixed shape keep a CPU busy."""
+    example_rows = 5
+    """How many the plan shows."""
     column_kinds: Mapping[str, Kind] = {}
     """The columns that an export takes as cells, and how to read each."""
 
@@ -110,6 +122,9 @@ class Input(ABC):
         """Whether a caller who must prepare rows with those files gets what training did."""
         return True
 
+    def transformers_call(self) -> TransformersCall:
+        raise NotImplementedError
+
     def export_warnings(self) -> list[str]:
         return []
 
@@ -120,6 +135,14 @@ class Input(ABC):
     @abstractmethod
     def show(self, batch: Arrays) -> list[dict[str, JsonValue]]:
         """Each row as the model gets it, for the plan."""
+
+    def thumbnails(self, batch: Arrays) -> list[str | None]:
+        """Each row as a data URL, if it is a picture."""
+        return [None] * len(next(iter(batch.values())))
+
+    def augmented(self, batch: Arrays, seed: int, steps: Indices, rows: Indices) -> Arrays:
+        """As training gets it. Each of the batch's rows has its step, and its place in the data."""
+        return batch
 
     def column_types(self) -> dict[str, str]:
         """Those that a job keeps when it starts from this one's checkpoint."""
@@ -134,17 +157,13 @@ class Input(ABC):
         return {}
 
 
-class NumericInput(Input):
-    """An input that gives `numbers`."""
+class OwnModelInput(Input):
+    """An input that a Keras file or a plugin's model can take."""
 
     @property
     @abstractmethod
     def is_standardised(self) -> bool:
         """Whether a user's own model gets scaled values. Known once `feed` has seen the model."""
-
-    @abstractmethod
-    def vector(self) -> tuple[Feed, int]:
-        """For a built-in model: each row as one vector of scaled floats, and its width."""
 
     @abstractmethod
     def row_specs(self) -> dict[str, tf.TensorSpec]:
@@ -157,6 +176,14 @@ class NumericInput(Input):
     @abstractmethod
     def keras_inputs(self, own_model: keras.Model | None) -> KerasInputs:
         """They lead to the argument of the user's own model, or else to `vector`'s rows."""
+
+
+class NumericInput(OwnModelInput):
+    """An input that gives `numbers`."""
+
+    @abstractmethod
+    def vector(self) -> tuple[Feed, int]:
+        """For a built-in model: each row as one vector of scaled floats, and its width."""
 
 
 def input_names(names: Iterable[str], *, as_of_old: bool = False) -> dict[str, str]:

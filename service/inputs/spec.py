@@ -11,7 +11,7 @@ from service.specs.data import Data
 class InputSpec(ABC):
     name: str
     gives: str
-    """What a model must read to take it: `numbers` or `tokens`."""
+    """What a model must read to take it: `numbers`, `tokens` or `pixels`."""
     fields: tuple[str, ...]
     """Those that a job may set because it has this input."""
     codec: str

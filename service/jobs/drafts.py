@@ -13,6 +13,7 @@ from service.data.formats import FORMATS
 from service.data.locations import is_object_url
 from service.errors import NotFound
 from service.files import inspection, object_urls
+from service.files.folders import as_picture_folder
 from service.files.sources import NamedFile, model_url
 from service.files.uploads import Upload, stored_name
 from service.files.urls import allowed_folder, expand, is_url
@@ -133,7 +134,12 @@ class _Finder:
             else:
                 self._add_upload(field, reference, read)
         except InvalidData as error:
-            self._refuse(field, error)
+            if field not in FIELD_FORMATS and (
+                folder := as_picture_folder(reference, self._context)
+            ):
+                self.found.append((NamedFile(field=field, name=folder), None))
+            else:
+                self._refuse(field, error)
 
     def inspect_unread(self) -> None:
         """All of them to their ends if that is quick, and else a little of each field's first."""

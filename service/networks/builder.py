@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from service.data.files import Source
+from service.data.framing import DEFAULT_SIZE, Framing, Processor
+from service.data.hub import ModelFolder
 from service.data.tokenizer import TextTokenizer
 from service.networks.network import Head, Network
 from service.specs.export_formats import SAVED_MODEL
@@ -30,6 +32,8 @@ class ModelOrigin(NamedTuple):
     """Read the model as version 0.1.0 did, for a job that began under that version."""
     date: str | None = None
     """Of the job's first attempt, if its chat template has asked for it."""
+    fetched: ModelFolder | None = None
+    """A pretrained model's files, but for its weights."""
 
 
 class BaseWeights(BaseModel):
@@ -68,6 +72,10 @@ class Builder(ABC):
 
         From stored files, the weights are left for the checkpoint to fill.
         """
+
+    def find_processor(self, size: int | None) -> Processor:
+        """For a job on pictures, with its `data.image_size`. Raises `InvalidSpec`."""
+        return Processor(Framing(size or DEFAULT_SIZE, size or DEFAULT_SIZE))
 
     def files_to_store(self) -> Mapping[str, bytes]:
         """What a checkpoint needs, beside its weights, to build the network again."""

@@ -14,8 +14,8 @@ from service.specs.gradients import Freeze
 class ModelSpec(Section):
     implementation: ClassVar[str]
     """Its `Builder`, by name, so that checking a spec loads no TensorFlow."""
-    reads: ClassVar[str] = "numbers"
-    """What an input must give it."""
+    reads: ClassVar[tuple[str, ...]] = ("numbers",)
+    """An input must give it one of these."""
     is_users_own: ClassVar[bool] = False
     """A Keras model that we did not build: it gets arrays as they are, and may not suit XLA."""
     has_small_steps: ClassVar[bool] = False
@@ -29,7 +29,7 @@ class ModelSpec(Section):
 
     @classmethod
     def inputs(cls) -> list[InputSpec]:
-        return [kind for kind in INPUTS.values() if kind.gives == cls.reads]
+        return [kind for kind in INPUTS.values() if kind.gives in cls.reads]
 
     @classmethod
     def data_fields(cls) -> list[str]:

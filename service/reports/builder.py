@@ -41,6 +41,7 @@ class FileRow(NamedTuple):
     place: str | None
     inputs: dict[str, JsonValue]
     target: JsonValue
+    picture: str | None = None
 
 
 Locate = Callable[[Indices], list[FileRow]]
@@ -154,6 +155,6 @@ def _locate(rows: list[ReportRow], locate: Locate) -> None:
     indices = sorted({each.row for each in rows})
     found = dict(zip(indices, locate(np.array(indices, np.int64)), strict=True))
     for each in rows:
-        each.file, each.row, each.place, inputs, target = found[each.row]
+        each.file, each.row, each.place, inputs, target, each.picture = found[each.row]
         each.inputs = each.inputs or inputs
         each.target = target if each.target is None else each.target

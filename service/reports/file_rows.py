@@ -14,6 +14,7 @@ from service.data.formats import FORMATS, find_column
 from service.data.formats.base import TableFormat
 from service.data.formats.batches import Batch
 from service.data.formats.detection import detect_format
+from service.data.formats.pictures import PICTURE
 from service.data.formats.reading import file_errors
 from service.reports.builder import FileRow
 
@@ -82,6 +83,8 @@ def _rows_in(
 
 
 def _value(cell: pa.Scalar) -> Any:
+    if cell.type == PICTURE:
+        return cell["path"].as_py()
     if cell.is_valid and pa.types.is_float32(cell.type):
         return np.float32(cell.as_py())
     return cell.as_py()

@@ -75,6 +75,8 @@ class ReportRow(Part):
     loss: Score | None
     """Before any weight. A label that the model does not know has none."""
     inputs: dict[str, JsonValue] = {}
+    picture: str | None = None
+    """A small copy of what the model got, as a data URL."""
 
 
 class CellRows(Part):

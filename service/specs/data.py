@@ -13,9 +13,11 @@ from service.specs.generation import PromptText
 
 DEFAULT_VALIDATION_FRACTION = 0.1
 DEFAULT_WEIGHT = "sample_weight"
+IMAGE_FIELDS = ("data.image", "data.image_size", "data.augment", "data.pixels")
 
 
 ColumnType = Literal["number", "category", "date", "boolean", "text"]
+Augmentation = Literal["crop", "flip", "color"]
 
 _SEPARATOR_WORDS = {"tab": "tab", "\t": "tab", "\\t": "tab", "space": " "}
 
@@ -106,6 +108,14 @@ class Data(Section):
     """For a Keras model with several inputs: the column that each one takes, as it is."""
     text: Names | None = None
     """A column, or two for sentence pairs."""
+    image: Name | None = None
+    """The column of pictures, if there are others that the model could read."""
+    image_size: Annotated[Count, Field(ge=8, le=2048)] | None = None
+    """The side of a picture in pixels; by default the model's own."""
+    augment: list[Augmentation] = []
+    """Random changes to each training picture."""
+    pixels: Literal["raw", "unit", "signed", "imagenet", "caffe"] | None = None
+    """How your own model gets a pixel's values; by default as its layers suggest."""
     messages: Name | None = None
     """The column of chats, if it is not `messages`."""
     chat_template: Annotated[PromptText, Field(min_length=1)] | None = None
@@ -155,6 +165,8 @@ class Data(Section):
             yield Fault("text", f'includes the target "{self.target}"')
         if self.text:
             yield from self.without_effect("beside data.text", "messages", "chat_template")
+        if self.image and self.image == self.target:
+            yield Fault("image", f'is the target "{self.target}"')
         if len(as_list(self.text)) > 2:
             yield Fault("text", "takes one column, or two for sentence pairs")
         if self.stride is not None and self.stride >= self.max_length:

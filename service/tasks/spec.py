@@ -7,7 +7,7 @@ from service.data.column_types import JobColumn
 from service.data.columns import ColumnFinder, Selection
 from service.data.row_columns import split_column, weight_column
 from service.networks.spec import ModelSpec
-from service.specs.data import Data
+from service.specs.data import IMAGE_FIELDS, Data
 from service.specs.faults import Fault
 from service.specs.loss import LossSpec
 
@@ -27,6 +27,7 @@ class TaskSpec:
     fields: tuple[str, ...] = (
         "data.target",
         "data.text",
+        *IMAGE_FIELDS,
         "data.group_by_length",
         "data.types",
         "data.weight",
@@ -58,7 +59,7 @@ class TaskSpec:
     def select(self, finder: ColumnFinder, model: ModelSpec, data: Data) -> Selection:
         if not finder.train:
             return Selection("", [])
-        target = self.select_target(finder, data.target or finder.default("y"))
+        target = self.select_target(finder, data.target or finder.default_target)
         weight, split = weight_column(finder, data), split_column(finder, data)
         kind, features = next(
             (kind, features)
@@ -75,6 +76,9 @@ class TaskSpec:
         return Selection(kind.name, features, target, weight, split)
 
     def select_target(self, finder: ColumnFinder, name: str | None) -> JobColumn | None:
-        if name is None:
+        if name is None and list(finder.columns) == finder.pictures:
+            problem = "has no labels; put the pictures of each class in a folder of their own"
+            finder.refuse("train", f"{finder.train[0][0]} {problem}, or add a table")
+        elif name is None:
             finder.require("target", "the column to predict")
         return finder.find("target", name) if name else None

@@ -109,7 +109,8 @@ def _build(
     )
     if inheritance:
         tokenizer = inheritance.tokenizer_for(tokenizer)
-    dataset = prepare(inputs, tokenizer, inheritance.parent if inheritance else None, quick_bytes)
+    parent = inheritance.parent if inheritance else None
+    dataset = prepare(inputs, tokenizer, parent, quick_bytes, builder.find_processor)
     order = BatchOrder(
         dataset.train,
         spec.train.batch_size,

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from service.data.examples import Dataset, Examples, Indices
+from service.data.examples import Arrays, Dataset, Examples, Indices
 from service.data.files import Source
 from service.inputs.input import Batch
 from service.protocol import JobInputs
@@ -75,7 +75,9 @@ def _locate(
         for each in read_rows(sources[file], np.unique(rows[files == file]), features, target):
             found[file, each.row] = each
     located = (found[key] for key in zip(files.tolist(), rows.tolist(), strict=True))
-    return [
-        each if each.inputs else each._replace(inputs=model.input.show(examples.take(index))[0])
-        for each, index in zip(located, indices[:, None], strict=True)
-    ]
+
+    def shown(row: FileRow, batch: Arrays) -> FileRow:
+        inputs = row.inputs or model.input.show(batch)[0]
+        return row._replace(inputs=inputs, picture=model.input.thumbnails(batch)[0])
+
+    return list(map(shown, located, map(examples.take, indices[:, None])))

@@ -47,6 +47,10 @@ def finished_job(site):
 @pytest.mark.slow
 def test_generated_requests_get_no_500_and_no_reply_outside_the_document(site, monkeypatch):
     monkeypatch.setattr("service.jobs.live_predictions.RETRY_SECONDS", 0)
+    # The routes of OpenAI know only language models.
+    tuned = site.start(**LANGUAGE_MODEL)
+    tuned.save(1)
+    tuned.finish(1)
     job = finished_job(site)
     queue(site, job["id"])
     (played := PlayedPrediction(site)).save()
@@ -57,10 +61,6 @@ def test_generated_requests_get_no_500_and_no_reply_outside_the_document(site, m
         "id"
     ]
     real["prediction_id"] = played.finish(REPORT)
-    # The routes of OpenAI know only language models.
-    tuned = site.start(**LANGUAGE_MODEL)
-    tuned.save(1)
-    tuned.finish(1)
     real["name"] = tuned.job_id
     real["sweep_id"] = PlayedSweep(site, trials=2).run()["id"]
 

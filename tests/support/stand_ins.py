@@ -14,6 +14,7 @@ from service.networks.transformer.layers import small_normal
 from service.specs.base import as_list
 from service.tasks import TASKS
 from service.tasks.language_modeling.template import PLAIN
+from tests.support.pictures import VISION_MODELS, photos, write_vision_model, write_zip
 from tests.support.tiny_checkpoints import tiny_tokenizer
 from tests.support.tiny_decoders import chat, write_chats
 from trainop.documents import read_document
@@ -24,7 +25,15 @@ DOCUMENTS = {
     for path in sorted((Path(__file__).parents[2] / "examples").glob("*.yaml"))
 }
 EXAMPLES = {name: parse_spec(document).spec for name, document in DOCUMENTS.items()}
-SMALLER = {"layers": 1, "width": 8, "heads": 2, "hidden": [4], "max_length": 16, "stride": 2}
+SMALLER = {
+    "layers": 1,
+    "width": 8,
+    "heads": 2,
+    "hidden": [4],
+    "max_length": 16,
+    "stride": 2,
+    "image_size": 16,
+}
 
 
 def stand_in(name, folder, monkeypatch, family):
@@ -38,7 +47,10 @@ def stand_in(name, folder, monkeypatch, family):
         if field in section:
             section[field] = path = folder / section[field]
             WRITERS[path.suffix](path, spec)
-    if spec.model.repository():
+    if spec.data.image_size:
+        name = family if family in VISION_MODELS else "resnet"
+        model["name"] = write_vision_model(folder / name, name).as_uri()
+    elif spec.model.repository():
         model["name"] = _tiny_model(folder / family, family, monkeypatch).as_uri()
     data = {field: data[field] for field in data if field not in ("validation", "test")}
     return {"task": spec.task, "model": model, "data": data | {"validation_fraction": 0}}
@@ -100,6 +112,7 @@ WRITERS = {
         path, [chat("it", "good" + " the" * n) for n in range(ROWS)]
     ),
     ".txt": lambda path, spec: path.write_text("the good and very bad " * 8),
+    ".zip": lambda path, spec: write_zip(path, photos(4)),
     ".npz": _arrays,
     ".keras": _keras_model,
 }

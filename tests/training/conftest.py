@@ -5,6 +5,7 @@ import keras
 import numpy as np
 import pytest
 
+from tests.support.pictures import photos, write_vision_model, write_zip
 from tests.support.recipe_cases import DATA, MODEL
 from tests.support.tiny_checkpoints import write_checkpoint
 from tests.support.tiny_decoders import CHATS, write_chats, write_decoder
@@ -113,6 +114,24 @@ def plugin(tmp_path, monkeypatch):
     (info / "entry_points.txt").write_text("\n".join(lines))
     monkeypatch.syspath_prepend(info.parent)
     monkeypatch.syspath_prepend(folder)
+
+
+@pytest.fixture
+def picture_job(tmp_path):
+    """A tiny model of that name, on a zip of these files."""
+
+    def job(name="resnet", files=None, **data):
+        folder = write_vision_model(tmp_path / name, name)
+        archive = write_zip(tmp_path / "photos.zip", files or photos())
+        return {
+            "task": "classification",
+            "model": {"type": "pretrained", "name": folder.as_uri()},
+            "data": {"train": archive, "validation_fraction": 0, **data},
+            "schedule": {"learning_rate": 0.02},
+            "train": {"steps": 3, "batch_size": 4},
+        }
+
+    return job
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ import tensorflow as tf
 from service import protocol
 from service.networks import MODELS
 from service.networks.transformer.families import FAMILIES
+from service.networks.vision.families import VISION_FAMILIES
 from service.optimizers import OPTIMIZERS
 from service.specs.run import Precision
 from service.tasks import TASKS
@@ -41,7 +42,9 @@ STAGES = [
 def cases():
     pretrained = next(name for name, spec in EXAMPLES.items() if spec.model.type == "pretrained")
     quickest = next(name for name, spec in EXAMPLES.items() if spec.model.has_small_steps)
-    models = [(name, DECODER) for name in EXAMPLES]
+    pictures = next(name for name, spec in EXAMPLES.items() if spec.data.image_size)
+    models = [(name, DECODER) for name in EXAMPLES if name != pictures]
+    models += [(pictures, family) for family in VISION_FAMILIES]
     models += [(pretrained, family) for family in FAMILIES if family != DECODER]
     models += [(quickest, DECODER)] * (len(OPTIMIZERS) - len(models))
     for (name, family), optimizer, precision, stages in zip(

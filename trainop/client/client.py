@@ -223,7 +223,10 @@ class Client(SweepClient, FleetClient, GenerationClient):
         *,
         checkpoint: CheckpointName = "best",
     ) -> list[replies.RowPrediction]:
-        """For up to 1,000 rows, by the training file's column names. None is a missing value."""
+        """For up to 1,000 rows, by the training file's column names. None is a missing value.
+
+        Give a picture as its bytes, or as a `Path`.
+        """
         body = as_json_rows({"rows": [dict(row) for row in rows], "checkpoint": checkpoint})
         options: Json = {"content": body, "idempotent": True, "is_slow": True}
         options["headers"] = {"Content-Type": "application/json"}

@@ -207,6 +207,8 @@ class ExampleRow(Reply):
     inputs: Json
     target: Any
     transcript: Transcript | None = None
+    path: str | None = None
+    picture: str | None = None
 
 
 class FileReading(Reply):

@@ -58,6 +58,7 @@ class ReportRow(Reply):
     probability: float | None = None
     loss: float | None = None
     inputs: Json = {}
+    picture: str | None = None
 
 
 class CellRows(Reply):

@@ -1,8 +1,10 @@
 """Rows as JSON, with the values that NumPy and pandas put in them."""
 
+import base64
 import json
 from datetime import date, timedelta
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 from trainop.client.errors import Fault, Invalid
@@ -16,6 +18,8 @@ def as_json_rows(body: object) -> bytes:
 def _plain(value: Any) -> object:
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
+    if isinstance(value, bytes | Path):
+        return base64.b64encode(value.read_bytes() if isinstance(value, Path) else value).decode()
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, timedelta):

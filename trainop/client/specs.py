@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 from trainop.client.errors import Fault, Invalid
 from trainop.client.replies import Json
 from trainop.documents import MAX_BYTES, UnreadableDocument, read_document
+from trainop.picture_folders import holds_pictures, walk
 
 StrPath = str | os.PathLike[str]
 Spec = StrPath | Mapping[str, Any]
@@ -142,10 +143,13 @@ def _matches(name: str) -> list[Path]:
         matches = glob.glob(pattern, recursive=True)  # noqa: PTH207
         if paths := [path for path in map(Path, sorted(matches)) if path.is_file()]:
             return paths
-    return []
+    folders = (Path(each) for each in spellings if os.path.isdir(each))  # noqa: PTH112
+    return [each for each in folders if holds_pictures(walk(each))][:1]
 
 
 def _why_missing(name: str) -> str:
     if os.path.isdir(name):  # noqa: PTH112 (never raises)
-        return f"{name} is a folder; name its files, such as {Path(name) / '*.csv'}"
+        return (
+            f"{name} is a folder without pictures; name its files, such as {Path(name) / '*.csv'}"
+        )
     return f"no file matches {name}" if _WILDCARD.search(name) else f"there is no file {name}"

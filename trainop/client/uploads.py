@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from trainop.client.errors import Fault, Invalid
+from trainop.client.packing import as_one_file
 from trainop.client.replies import File, Json
 from trainop.client.specs import job_of, local_files, replace_names
 from trainop.client.transport import Transport
@@ -42,9 +43,10 @@ class Uploader:
         try:
             if self._known is None:
                 self._known = list(self._list())
-            return self._transport.retrying(
-                lambda: self._find(path, form) or self._send(path, form)
-            )
+            with as_one_file(path, field, self._on_upload) as one:
+                return self._transport.retrying(
+                    lambda: self._find(one, form) or self._send(one, form)
+                )
         except Invalid as error:
             raise Invalid(
                 Fault(under + at if at in form else field, message) for at, message in error.faults
@@ -88,13 +90,14 @@ def send_with(
 ) -> object:
     """Posts a form with a file that is not to be stored, and gives the answer."""
 
-    def send() -> object:
+    def send(path: Path) -> object:
         with _ReportingReader(path, on_upload) as content:
             parts = {"file": (_stored_name(path), content, "application/octet-stream")}
             return transport.once("POST", route, data=_as_form(fields), files=parts, is_slow=True)
 
     try:
-        return transport.retrying(send, idempotent=False)
+        with as_one_file(path, "file", on_upload) as one:
+            return transport.retrying(lambda: send(one), idempotent=False)
     except OSError as error:
         raise Invalid([Fault("file", f"cannot read {path}: {error.strerror}")]) from None
 

@@ -4,6 +4,7 @@ import { h } from "../lib/dom.js";
 import { count, NONE, number, plural } from "../lib/format.js";
 import { button } from "./controls.js";
 import { muted, stat, table } from "./parts.js";
+import { pictureGrid } from "./pictures.js";
 
 const ROWS_AT_FIRST = 50;
 const SPLITS = { train: "Training", validation: "Validation", test: "Test" };
@@ -27,7 +28,11 @@ export function describeReading({ header, separator, encoding, sheet } = {}) {
 
 /** `[title, content]` of each part. `controls.type` and `.use` may give a column's controls. */
 export function dataParts(data, controls = {}) {
-  const examples = data.dialogues ? transcripts : exampleTable;
+  const examples = data.dialogues
+    ? transcripts
+    : data.examples[0]?.picture
+      ? pictures
+      : exampleTable;
   return [
     ["Rows", [splitSizes(data), fileList(data.files)]],
     ["Columns", data.columns.length > 0 && columnTable(data.columns, controls)],
@@ -98,6 +103,12 @@ function transcripts([first, ...others]) {
   const rest = h("div", { class: "stack" }, others.map(one));
   const more = others.length > 0 && h("details", {}, h("summary", {}, "More rows"), rest);
   return h("div", { class: "stack" }, one(first), more);
+}
+
+function pictures(examples) {
+  const [size] = Object.values(examples[0].inputs);
+  const grid = pictureGrid(examples, ({ target }) => h("strong", {}, shownAnswer(target)));
+  return h("div", { class: "stack" }, grid, h("p", { class: "hint" }, `Each has ${size}.`));
 }
 
 /** Each row is a column here, as a table has more inputs than fit side by side. */

@@ -36,6 +36,16 @@ class Batch(NamedTuple):
     def cell(self, cells: pa.Array, row: int) -> Cell:
         return Cell(self.place(row), cells[row].as_py())
 
+    def slice(self, rows: slice) -> "Batch":
+        start, spelt = rows.start, self.spelt
+        return self._replace(
+            rows=rows.stop - start,
+            columns={name: cells[rows] for name, cells in self.columns.items()},
+            place=lambda row: self.place(start + row),
+            spelt=spelt and (lambda name: spelt(name)[rows]),
+            faults={at - start: why for at, why in self.faults.items() if start <= at < rows.stop},
+        )
+
     def error_at(self, row: int, cause: str) -> InvalidData:
         return InvalidData(f"{self.place(row)}: {cause}")
 

@@ -30,11 +30,12 @@ from service.data.formats.numbers import (
     NumberParser,
     missing_as_null,
 )
+from service.data.formats.pictures import as_pictures
 from service.data.formats.schema import Schema
 from service.data.formats.units import Units
 from service.data.row_schema import Notation
 
-Kind = Literal["number", "integer", "boolean", "date", "text", "code", "array"]
+Kind = Literal["number", "integer", "boolean", "date", "text", "code", "array", "image"]
 
 _TRUE, _FALSE = (pa.array(BOOLEAN_SPELLINGS[value]) for value in (True, False))
 
@@ -58,6 +59,7 @@ class ColumnReader:
             "text": self._text,
             "code": self._codes,
             "array": self._arrays,
+            "image": self._pictures,
         }[kind]
         self._decimal_mark: DecimalMark | None = None
         self._units = Units(name)
@@ -88,6 +90,9 @@ class ColumnReader:
         if batch.spelt and pa.types.is_floating(cells.type):
             return batch.spelt(self._name)
         return as_text(cells)
+
+    def _pictures(self, cells: pa.Array, batch: Batch) -> pa.Array:
+        return as_pictures(cells)
 
     def _codes(self, cells: pa.Array, batch: Batch) -> pa.Array:
         return missing_as_null(self._text(cells, batch))

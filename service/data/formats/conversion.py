@@ -12,6 +12,7 @@ from service.data.formats.arrays import is_numeric, nest, unnest
 from service.data.formats.batches import Batch, quoted
 from service.data.formats.dates import is_date, iso_text, typed_seconds
 from service.data.formats.numbers import MAX_EXACT_WHOLE, nan_as_null
+from service.data.formats.pictures import is_pictures
 from trainop.encodings import without_surrogates
 
 # Combining marks and the parts of Hangul syllables.
@@ -35,6 +36,8 @@ def _is_whole(value: float) -> bool:
 
 
 def as_text(cells: pa.Array) -> pa.Array:
+    if is_pictures(cells):
+        return cells.field("path")
     if pa.types.is_nested(cells.type) or pa.types.is_float64(cells.type):
         return pa.array([spell(value) for value in cells.to_pylist()], pa.string())
     if pa.types.is_floating(cells.type):

@@ -17,13 +17,17 @@ _SAVED_MODEL = (
     "is a SavedModel, which Keras 3 cannot train; give a .keras file, or go on from a job with "
     "init.job"
 )
-_ARCHIVE = "is an archive or is compressed with something other than gzip; unpack it first"
+_ARCHIVE = (
+    "is an archive or is compressed with something other than gzip; unpack it first. Only pictures "
+    "are read from an archive, which must be zip or tar"
+)
 _REFUSED_STARTS = {
     rb"\x80[\x02-\x05]": _PICKLE,
     rb"\xd0\xcf\x11\xe0": _WORKBOOK,
     rb"\x93NUMPY": "is a single NumPy array; save it with np.savez(file, x=x, y=y)",
     rb"\x89HDF": 'is an HDF5 file; save a model with model.save("model.keras"), and data as npz',
     rb"ARROW1\0": "is an Arrow file; save it as Parquet",
+    rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP": "is one picture; give a folder or a zip of pictures",
     rb"%PDF-": "is a PDF; save its text as a plain text file",
     rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|\x1f\x8b": _ARCHIVE,
     rb".{257}ustar(\x0000|  \0)": _ARCHIVE,

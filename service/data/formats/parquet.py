@@ -24,12 +24,14 @@ from service.data.formats.batches import (
 )
 from service.data.formats.numbers import first_true
 from service.data.formats.partitions import partition_values
+from service.data.formats.pictures import as_pictures, holds_pictures, may_hold_pictures
 from service.data.formats.schema import Schema, infer_schema
 from service.data.formats.streams import check_expansion, is_gzip, open_seekable
 
 _MAX_ROWS_IN_BATCH = 16_384
 _BUFFER_BYTES = 64 * 1024
 _COLUMNS_AT_A_TIME = 12
+_ROWS_SHOWING_PICTURES = 16
 
 
 class Parquet(TableFormat):
@@ -61,6 +63,7 @@ class Parquet(TableFormat):
                 page_checksum_verification=True,
             )
             row = expanded = 0
+            pictures = [] if source.is_legacy else _picture_columns(whole, names)
             for index, group in enumerate(groups):
                 batches = reader.iter_batches(
                     _rows_in_batch(group), [index], names, use_threads=False
@@ -69,7 +72,9 @@ class Parquet(TableFormat):
                     place, columns = numbered("row", row + 1), {}
                     for name in names:
                         columns[name] = cells = _plain(batch[name], source.is_legacy)
-                        if name in classes:
+                        if name in pictures:
+                            columns[name] = as_pictures(cells)
+                        elif name in classes:
                             columns[name] = _named(cells, classes[name], name, place)
                         elif name in fields:
                             parts = (_plain(part, is_legacy=False) for part in cells.flatten())
@@ -111,6 +116,14 @@ class Parquet(TableFormat):
         has_bytes = any("binary" in str(each) for each in schema.types)
         fields = chain.from_iterable(_struct_fields(schema).values())
         return None if has_bytes else [*_column_names(schema), *fields]
+
+
+def _picture_columns(file: pq.ParquetFile, names: list[str]) -> list[str]:
+    """By their first rows."""
+    names = [name for name in names if may_hold_pictures(file.schema_arrow.field(name).type)]
+    batches = file.iter_batches(_ROWS_SHOWING_PICTURES, columns=names) if names else iter(())
+    first = next(batches, None)
+    return [name for name in names if first and holds_pictures(_plain(first[name], False))]
 
 
 def _arrow_schema(path: Path) -> pa.Schema:

@@ -1,6 +1,7 @@
 """The ways to read a file, whatever its format."""
 
 import struct
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -26,6 +27,7 @@ from service.data.names import ColumnNames
 from service.data.row_schema import Notation
 from service.specs.faults import choices_hint
 from trainop.encodings import UndecodableText
+from trainop.picture_folders import TooLarge
 
 _BATCHES_IN_A_START = 4
 _MAX_WARNINGS = 20
@@ -43,6 +45,7 @@ _DAMAGE = (
     ValueError,
     pa.ArrowException,
     struct.error,
+    tarfile.TarError,
     zipfile.BadZipFile,
     zlib.error,
 )
@@ -118,6 +121,7 @@ def read_columns(
     - `array`: one `fixed_size_list` for each dimension of a row, around the file's own type:
       int32 rows of shape [2, 3] are `fixed_size_list<fixed_size_list<int32>[3]>[2]`, and rows of
       shape [] are plain int32. Numbers from CSV and JSON are float64. See `to_numpy`.
+    - `image`: a struct of the encoded `bytes` and the `path`, either of which may be null.
 
     After the last row, `notations` has each column's.
     """
@@ -220,7 +224,7 @@ def file_errors(name: str) -> Iterator[None]:
     """Turns every fault of a file into `InvalidData` that starts with its name."""
     try:
         yield
-    except (InvalidData, UndecodableText) as error:
+    except (InvalidData, TooLarge, UndecodableText) as error:
         raise InvalidData(f"{name}: {error}") from None
     except _DAMAGE as error:
         # Not the error's own text for a system error, which would show the server's path.

@@ -6,6 +6,7 @@ from service.data.formats import (
     models,
     npz,
     parquet,
+    picture_archives,
     squad,
     text,
     tfrecord,
@@ -21,6 +22,9 @@ FORMATS: dict[str, Format] = {
     "keras": models.KerasModel(),
     "npz": npz.Npz(),
     "xlsx": xlsx.Workbook(),
+    "images": picture_archives.PictureArchive(
+        [json_lines.JsonLines(), delimited.Csv(), delimited.Tsv()]
+    ),
     "squad": squad.Squad(),
     "jsonl": json_lines.JsonLines(),
     "csv": delimited.Csv(),

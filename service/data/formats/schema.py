@@ -13,6 +13,7 @@ from service.data.formats.arrays import is_list, is_numeric, unnest
 from service.data.formats.batches import Batch, Cell, check_width, quoted
 from service.data.formats.dates import Order
 from service.data.formats.numbers import DECIMAL_MARKS, DecimalMark, NumberParser
+from service.data.formats.pictures import first_too_large, is_pictures
 from service.data.formats.profiles import Profiler
 from service.data.formats.units import Units
 
@@ -71,6 +72,7 @@ class _ColumnStats:
         self.is_typed = is_typed
         self.is_text = False
         self.is_binary = False
+        self.has_pictures = False
         self.only_strings = not is_legacy
         self.shape: list[int] | None = None
         self.numbers = 0
@@ -86,6 +88,11 @@ class _ColumnStats:
 
     def add(self, cells: pa.Array, batch: Batch, is_first: bool, sampled_rows: int) -> None:
         self.last_number = None
+        if is_pictures(cells):
+            self.has_pictures = True
+            if found_large := first_too_large(cells):
+                raise batch.error_at(found_large[0], f"the picture {found_large[1]}")
+            return
         if cells.null_count == len(cells):
             self.has_missing = True
             return
@@ -166,6 +173,8 @@ class _ColumnStats:
         return bool(self.shape) and not others
 
     def column(self, profile: Profile | None) -> Column:
+        if self.has_pictures:
+            return Column(name=self.name, type="image")
         if self.is_array:
             return Column(name=self.name, type="array", shape=self.shape)
         is_number = self.may_be_numbers and not self.non_numeric
@@ -176,7 +185,7 @@ class _ColumnStats:
     def profile(self, mark: DecimalMark | InvalidData) -> Profile | None:
         if self.profiler is None:
             return None
-        kind = "array" if self.is_array else None
+        kind = "image" if self.has_pictures else "array" if self.is_array else None
         if self.profiler.holds_numbers and self.only_strings:
             kind = "text" if len(self.units) else "code"
         profile = self.profiler.profile(kind, "." if isinstance(mark, InvalidData) else mark)

@@ -22,6 +22,7 @@ from service.inputs.input import (
     Input,
     Sample,
     Signature,
+    TransformersCall,
 )
 from service.inputs.text.codec import TextEncoder
 from service.inputs.text.graph_tokenizer.tokenizer import GraphTokenizer, unsupported_feature
@@ -65,6 +66,11 @@ class TextInput(Input):
             f"The SavedModel takes token ids and not text, because it cannot hold a tokenizer "
             f"that has {feature}. Make the ids with the export's {_TOKENIZER_FILE}."
         )
+
+    def transformers_call(self) -> TransformersCall:
+        texts = '["A text"]' + ', ["Its pair"]' * (len(self.preprocessing.columns) == 2)
+        note = "With `truncation=True`, the tokenizer cuts a row at the length that training used."
+        return TransformersCall("tokenizer", f"{texts}, padding=True, truncation=True", note)
 
     def export_warnings(self) -> list[str]:
         return [f"{why} Predictions take text as usual."] if (why := self._why_token_ids) else []

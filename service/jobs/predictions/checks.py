@@ -13,6 +13,7 @@ from service.data.locations import is_object_url
 from service.data.names import ColumnNames
 from service.errors import NotFound
 from service.files import inspection, object_urls, urls
+from service.files.folders import as_picture_folder
 from service.files.sources import NamedFile
 from service.files.uploads import Upload
 from service.jobs.drafts import WHOLE_BYTES
@@ -41,7 +42,12 @@ def check_file(
         source = Source(file.name, file.path, file.sha256, read.over(inherited))
         named, names = _named(source), column_names(source, wanted)
     elif urls.is_url(file):
-        named, names = _at_url(context, file, read.over(inherited), wanted)
+        try:
+            named, names = _at_url(context, file, read.over(inherited), wanted)
+        except InvalidData:
+            if not (folder := as_picture_folder(file, context)):
+                raise
+            named, names = _named(Source(folder, Path(), "", read)), None
     else:
         named, names = _stored(context, file, read, inherited, wanted)
     if names is not None:

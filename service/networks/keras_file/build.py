@@ -6,7 +6,9 @@ from typing import IO, Any
 import h5py
 import keras
 
-from service.inputs.input import NumericInput
+from service.data.framing import Framing, Processor
+from service.inputs.input import OwnModelInput
+from service.inputs.keras_inputs import declared_inputs
 from service.networks.builder import Builder
 from service.networks.keras_file.loading import (
     FIELD,
@@ -20,16 +22,26 @@ from service.networks.network import Head, Network
 from service.networks.own_model.compiled import Compiled
 from service.networks.own_model.copying import with_weights_of
 from service.networks.own_model.wrap import wrap_model
+from service.specs.faults import refuse
 
 STORED_FILE = "model.keras"
 
 
 class KerasFileBuilder(Builder):
-    def build(self, given: NumericInput, head: Head) -> Network:
+    def build(self, given: OwnModelInput, head: Head) -> Network:
         return wrap_model(*self._load(), given, head, self.origin.is_legacy)
 
-    def keras_model(self, trained: Network, given: NumericInput, head: Head) -> keras.Model:
+    def keras_model(self, trained: Network, given: OwnModelInput, head: Head) -> keras.Model:
         return with_weights_of(trained, self._load()[0], given)
+
+    def find_processor(self, size: int | None) -> Processor:
+        shapes = [tensor.shape[1:] for tensor in declared_inputs(self._load()[0])]
+        if len(shapes) != 1 or len(shapes[0]) != 3 or None in shapes[0][:2]:
+            return super().find_processor(size)
+        height, width, _ = shapes[0]
+        if size and (height, width) != (size, size):
+            raise refuse("data.image_size", f"the model takes only {width} by {height} pixels")
+        return Processor(Framing(height, width))
 
     def _load(self) -> tuple[keras.Model, Compiled]:
         if stored := self.origin.stored:

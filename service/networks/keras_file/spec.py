@@ -6,6 +6,7 @@ from service.specs.base import Name
 
 class KerasFile(ModelSpec):
     implementation = "service.networks.keras_file.build:KerasFileBuilder"
+    reads = ("numbers", "pixels")
     is_users_own = True
     export_formats = (*ModelSpec.export_formats, "keras")
 

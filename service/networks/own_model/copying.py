@@ -6,12 +6,12 @@ from dataclasses import replace
 import keras
 import tensorflow as tf
 
-from service.inputs.input import NumericInput
+from service.inputs.input import OwnModelInput
 from service.networks.network import Network, named_variables, refresh_copies, walk_layers
 from service.specs.faults import refuse
 
 
-def with_weights_of(trained: Network, fresh: keras.Model, given: NumericInput) -> keras.Model:
+def with_weights_of(trained: Network, fresh: keras.Model, given: OwnModelInput) -> keras.Model:
     """Training changes the layers of its own copy, which may lose its last activation."""
     # A model may wait for its first input to make its variables, and may reject these rows.
     with suppress(tf.errors.InvalidArgumentError):

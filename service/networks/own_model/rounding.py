@@ -6,13 +6,13 @@ import keras
 import numpy as np
 
 from service.data.column_types import MAX_EXACT_FLOAT32
-from service.inputs.input import Batch, NumericInput
+from service.inputs.input import Batch, OwnModelInput
 from service.inputs.keras_graph import graph_of
 from service.inputs.keras_inputs import LOOKUPS, calls_on_raw_values, declared_inputs
 
 
 def rounding_warnings(
-    model: keras.Model, given: NumericInput, batches: Sequence[Batch]
+    model: keras.Model, given: OwnModelInput, batches: Sequence[Batch]
 ) -> Iterator[str]:
     declared, graph = declared_inputs(model), graph_of(model)
     readers = {}

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from service.inputs.input import Batch, NumericInput
+from service.inputs.input import Batch, OwnModelInput
 from service.inputs.keras_graph import graph_of, layers_within
 from service.networks.network import Findings, Head, Network
 from service.networks.own_model import legacy
@@ -19,7 +19,7 @@ from service.specs.faults import refuse
 
 
 def wrap_model(
-    model: keras.Model, compiled: Compiled, given: NumericInput, head: Head, is_legacy: bool
+    model: keras.Model, compiled: Compiled, given: OwnModelInput, head: Head, is_legacy: bool
 ) -> Network:
     if not is_legacy:
         _refuse_state(model)
@@ -60,7 +60,7 @@ def stateful_problem(layer: str) -> str:
 
 
 def _examine(
-    model: keras.Model, given: NumericInput, scores: ClassScores | None, batches: Sequence[Batch]
+    model: keras.Model, given: OwnModelInput, scores: ClassScores | None, batches: Sequence[Batch]
 ) -> Findings:
     warnings = list(rounding_warnings(model, given, batches))
     found = scores.examine(batches) if scores else Findings()
@@ -87,7 +87,7 @@ def _reason_for_raw_targets(
 
 
 def _scaling_warnings(
-    compiled: Compiled, given: NumericInput, head: Head, reason: str | None
+    compiled: Compiled, given: OwnModelInput, head: Head, reason: str | None
 ) -> Iterator[str]:
     if compiled.is_trained and given.is_standardised:
         yield (

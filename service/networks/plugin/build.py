@@ -3,7 +3,7 @@ from importlib.metadata import entry_points
 
 import keras
 
-from service.inputs.input import NumericInput
+from service.inputs.input import OwnModelInput
 from service.networks.builder import Builder, ModelOrigin
 from service.networks.network import Head, Network
 from service.networks.own_model.compiled import Compiled
@@ -21,14 +21,14 @@ class PluginBuilder(Builder):
         super().__init__(spec, origin)
         self.plugin = _load(spec)
 
-    def build(self, given: NumericInput, head: Head) -> Network:
+    def build(self, given: OwnModelInput, head: Head) -> Network:
         model = self._new_model(given, head)
         return wrap_model(model, Compiled.of_model(model), given, head, self.origin.is_legacy)
 
-    def keras_model(self, trained: Network, given: NumericInput, head: Head) -> keras.Model:
+    def keras_model(self, trained: Network, given: OwnModelInput, head: Head) -> keras.Model:
         return with_weights_of(trained, self._new_model(given, head), given)
 
-    def _new_model(self, given: NumericInput, head: Head) -> keras.Model:
+    def _new_model(self, given: OwnModelInput, head: Head) -> keras.Model:
         return self.plugin.build_model(DataShape(given.row_specs(), head.outputs, head.labels))
 
 

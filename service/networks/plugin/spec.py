@@ -6,6 +6,7 @@ from service.specs.base import JsonObject, Name
 
 class PluginModel(ModelSpec):
     implementation = "service.networks.plugin.build:PluginBuilder"
+    reads = ("numbers", "pixels")
     is_users_own = True
     export_formats = (*ModelSpec.export_formats, "keras")
 

@@ -1,8 +1,6 @@
 """From the `model` section to a transformer, refusing what cannot work before memory is spent."""
 
-import json
 from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -10,28 +8,27 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import numpy as np
 
 from service.data import hub
+from service.data.framing import Processor
 from service.data.tokenizer import TextTokenizer, byte_tokenizer, load_tokenizer
 from service.inputs.text.input import TextInput
 from service.inputs.text.tokenizer_checks import check_segments
 from service.inputs.text.tokens import Template
-from service.networks.builder import BASE_FILE, BaseWeights, Builder, ModelOrigin, Translation
-from service.networks.network import Head, Network, named_variables
+from service.networks.builder import ModelOrigin, Translation
+from service.networks.network import Head, Network
 from service.networks.transformer import peft
-from service.networks.transformer.architecture import Architecture, Config, bad_config, validated
+from service.networks.transformer.architecture import Architecture, Config, validated
 from service.networks.transformer.families import family_of, gpt2, read_architecture
 from service.networks.transformer.family import Family
-from service.networks.transformer.head_weights import HeadLoader
 from service.networks.transformer.layers import NewInitializer, small_normal
 from service.networks.transformer.lora import add_adapters
 from service.networks.transformer.model import RowModel
-from service.networks.transformer.saving import save_pretrained
+from service.networks.transformer.pretrained import HubBuilder, parsed_config, variables_of
+from service.networks.transformer.saving import save_pretrained, save_text_files
 from service.networks.transformer.size import check_size, has_room_for_a_copy
 from service.networks.transformer.spec import Pretrained, Transformer
 from service.networks.transformer.unknown_tokens import warn_of_unknown_tokens
-from service.networks.transformer.weight_files import WeightFiles
 from service.specs.export_formats import SAVED_MODEL
 from service.specs.faults import refuse
 
@@ -39,7 +36,7 @@ from service.specs.faults import refuse
 MAX_SAVED_MODEL_PARAMETERS = 500_000_000
 
 
-class _TextBuilder(Builder):
+class _TextBuilder(HubBuilder):
     def __init__(self, spec: Transformer | Pretrained, origin: ModelOrigin) -> None:
         super().__init__(spec, origin)
         self._files = origin.stored or {}
@@ -48,17 +45,14 @@ class _TextBuilder(Builder):
         if (repository := spec.repository()) is None:
             self.tokenizer = byte_tokenizer()
             return
-        origin.report_status(f"fetching {repository[1]}")
         self._folder, self.revision = self._fetch(*repository)
         self.tokenizer = load_tokenizer(repository[0], self._folder, origin.is_legacy)
         if self.tokenizer.generation.reads_date:
             today = origin.date or datetime.now(UTC).date().isoformat()
             self.tokenizer = self.tokenizer.with_generation(date=today)
 
-    def files_to_store(self) -> Mapping[str, bytes]:
-        # The preprocessing holds the tokenizer as it was read.
-        files = {name: self._files[name] for name in self._files if name != "tokenizer.json"}
-        return files | ({BASE_FILE: self.base.model_dump_json().encode()} if self.base else {})
+    def find_processor(self, size: int | None) -> Processor:
+        raise refuse("model.name", "the model reads text, and this job gives it pictures")
 
     def save_pretrained(
         self, folder: Path, trained: Network, given: TextInput, head: Head
@@ -81,8 +75,10 @@ class _TextBuilder(Builder):
         """That the token embeddings need. Only a plain CPU kernel would notice too few."""
         return tokenizer.vocabulary_size if self.origin.is_legacy else tokenizer.highest_id + 1
 
-    def _fetch(self, field: str, name: str, revision: str | None = None) -> hub.ModelFolder:
-        folder = hub.fetch(field, name, self.origin.revision or revision, weights=False)
+    def _fetch(self, field: str, name: str) -> hub.ModelFolder:
+        if not (folder := self.origin.fetched):
+            self.origin.report_status(f"fetching {name}")
+            folder = hub.fetch(field, name, self.origin.revision, weights=False)
         unread = ["added_tokens.json"] if self.origin.is_legacy else []
         paths = (folder.path / each for each in hub.TOKENIZER_FILES if each not in unread)
         self._files = {path.name: path.read_bytes() for path in paths if path.is_file()}
@@ -99,7 +95,7 @@ class ScratchBuilder(_TextBuilder):
         check_size(architecture, "data.max_length" if positions_dominate else "model.width")
         network = _network(architecture, small_normal, given, head)
         # As in GPT-2, so that the residual stream starts at the same size at any depth.
-        for name, variable in _variables(network).items():
+        for name, variable in variables_of(network).items():
             if name.endswith("output/kernel"):
                 variable.assign(variable * (2 * model.layers) ** -0.5)
         return network
@@ -146,36 +142,18 @@ class PretrainedBuilder(_TextBuilder):
         return self.load_weights(network, self._fetch_weights(), head)
 
     def load_weights(self, network: Network, folder: Path, head: Head) -> Network:
-        config, family, architecture = self._read_config()
-        files, variables = WeightFiles(folder, family.prefixes), _variables(network)
-        if lora := self.spec.lora:
-            self.base = BaseWeights(
-                name=self.spec.name,
-                revision=self.revision,
-                sha256=files.sha256(),
-                type=lora.base_type,
-                scale=lora.scale,
-            )
-        is_exact = True
-        for name, variable in variables.items():
-            if not (name.startswith(("pooler/", "head/")) or name.endswith(("/lora_a", "/lora_b"))):
-                values = files.read_at(family.place(name), tuple(variable.shape))
-                variable.assign(kept := values.astype(variable.dtype, copy=False))
-                is_exact = is_exact and (kept is values or np.array_equal(kept, values))
-        warnings = network.root.load_head(HeadLoader(variables, files, family, config), head)
-        if not is_exact:
-            warnings.append(
-                f"model.lora.base_type rounds the pretrained weights to {architecture.matrix_type}"
-                ". The adapters learn on the rounded weights, so load the base that way for PEFT."
-            )
-        return replace(network, warnings=warnings, has_pretrained_embeddings=True)
+        loaded = self._load(network, folder, head, self._read_config()[1])
+        return replace(loaded, has_pretrained_embeddings=True)
 
     def save_adapters(
         self, folder: Path, trained: Network, given: TextInput, head: Head
     ) -> dict[str, Any]:
         assert self.spec.lora and self.base
-        family = self._read_config()[1]
-        return peft.save_adapters(folder, trained, given, head, family, self.spec.lora, self.base)
+        family, root = self._read_config()[1], trained.root
+        entries = peft.save_adapters(folder, trained, head, family, self.spec.lora, self.base)
+        if isinstance(root, RowModel) and root.is_causal:
+            entries["base_options"]["pad_token_id"] = given.tokenizer.pad_id
+        return entries | save_text_files(folder, root, given.tokenizer, given, entries["notes"])
 
     def translate(self, path: Path, network: Network) -> Translation | None:
         return peft.read_adapters(path, network, self._read_config()[1], self.spec.lora)
@@ -187,32 +165,16 @@ class PretrainedBuilder(_TextBuilder):
             return ["peft", SAVED_MODEL]
         return ["transformers", SAVED_MODEL] if is_large and architecture.rotary else [SAVED_MODEL]
 
-    def _fetch(self, field: str, name: str, revision: str | None = None) -> hub.ModelFolder:
-        folder = super()._fetch(field, name, self.spec.revision)
+    def _fetch(self, field: str, name: str) -> hub.ModelFolder:
+        folder = super()._fetch(field, name)
         self._read_config()
         return folder
-
-    def _fetch_weights(self) -> Path:
-        """Last of all, since a model that will be refused is not worth its download."""
-        if BASE_FILE in self._files:
-            self.revision = BaseWeights.model_validate_json(self._files[BASE_FILE]).revision
-        if self.revision:
-            self.origin.report_status(f"fetching the weights of {self.spec.name}")
-        return hub.fetch("model.name", self.spec.name, self.revision, weights=True).path
 
     def _config(self, given: TextInput) -> Config:
         return self._read_config()[0]
 
     def _read_config(self) -> tuple[Config, Family, Architecture]:
-        try:
-            config = json.loads(self._files["config.json"])
-        except KeyError:
-            advice = "For a PEFT adapter, name its base, and give its weights as init.file"
-            raise refuse("model.name", f"the model has no config.json. {advice}") from None
-        except ValueError as error:
-            raise bad_config(f"is not JSON: {error}") from None
-        if not isinstance(config, dict):
-            raise bad_config("should hold an object")
+        config = parsed_config(self._files)
         family, read = family_of(config), read_architecture(config)
         if lora := self.spec.lora:
             # PEFT could not load a bias that the family's class lacks.
@@ -229,10 +191,6 @@ def _network(
     root = (head.transformer or RowModel)(architecture, new_initializer, head)
     examine = partial(warn_of_unknown_tokens, given.tokenizer)
     return Network(root, root.forward, list(root.blocks), examine=examine, scored=root.scored)
-
-
-def _variables(network: Network) -> dict[str, keras.Variable]:
-    return {name: variable for name, (variable, _) in named_variables(network).items()}
 
 
 def _check_fit(architecture: Architecture, inputs: TextInput, tokens: int) -> None:

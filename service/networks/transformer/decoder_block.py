@@ -1,4 +1,4 @@
-"""One layer of a decoder, on a matrix of tokens. The layers' names become the variables' names."""
+"""A decoder's or a ViT's layer, on a matrix of tokens. Its layers' names become the variables'."""
 
 from functools import partial
 
@@ -22,7 +22,7 @@ class DecoderBlock(keras.Layer):
         window = architecture.windows[index] if architecture.windows else None
         has_bias = architecture.has_feedforward_bias
         dense = partial(Dense, architecture, new_initializer, use_bias=has_bias)
-        self.attention = CausalAttention(architecture, new_initializer, window)
+        self.attention = SelfAttention(architecture, new_initializer, window)
         self.attention_norm = new_norm(architecture, "attention_layer_norm")
         self.attention_dropout = Dropout(rates.after_attention or 0, name="attention_dropout")
         self.feedforward_norm = new_norm(architecture, "feedforward_layer_norm")
@@ -50,7 +50,7 @@ class DecoderBlock(keras.Layer):
         return formulas.activate(self.activation, gate, training) * wide
 
 
-class CausalAttention(keras.Layer):
+class SelfAttention(keras.Layer):
     def __init__(
         self, architecture: Architecture, new_initializer: NewInitializer, window: int | None
     ) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from service.networks.network import Head
 from service.networks.transformer.architecture import Config
-from service.networks.transformer.family import Family
+from service.networks.transformer.family import Naming
 from service.networks.transformer.weight_files import WeightFiles
 from service.specs.faults import listing
 
@@ -19,7 +19,7 @@ _NEW_HEAD = "so training starts from a new head"
 class HeadLoader:
     variables: Mapping[str, keras.Variable]
     files: WeightFiles
-    family: Family
+    family: Naming
     config: Config
 
     def load_classifier(self, head: Head) -> list[str]:

@@ -27,6 +27,7 @@ class Layout:
         self.token_ids = self.flat(token_ids)
         self.positions = self.flat(tf.broadcast_to(places, tf.shape(token_ids)))
         distances = places[:, None] - tf.range(tf.shape(is_visible)[1])
+        distances = distances if architecture.is_causal else tf.abs(distances)
         self.penalties = {
             window: _penalty(distances, is_visible, window)
             for window in dict.fromkeys(architecture.windows or [None])

@@ -2,7 +2,7 @@
 
 from service.networks.network import Network, named_variables, walk_layers
 from service.networks.transformer.dense import Dense
-from service.networks.transformer.family import Family
+from service.networks.transformer.family import Naming
 from service.networks.transformer.spec import Lora
 from service.specs.faults import InvalidSpec
 from service.specs.patterns import matching, unmatched
@@ -17,7 +17,7 @@ def dense_layers(network: Network) -> dict[str, Dense]:
     }
 
 
-def add_adapters(network: Network, lora: Lora, family: Family) -> set[str]:
+def add_adapters(network: Network, lora: Lora, family: Naming) -> set[str]:
     """Returns the names of the base's variables. Raises `InvalidSpec`."""
     layers = dense_layers(network)
     modules = {name: family.prefixes[0] + family.place(name).module for name in layers}

@@ -9,18 +9,15 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import save_file
 
-from service.inputs.text.input import TextInput
 from service.networks.builder import BaseWeights, Translation
 from service.networks.network import Head, Network
 from service.networks.transformer.dense import Dense
-from service.networks.transformer.family import Family, Place
+from service.networks.transformer.family import Naming, Place
 from service.networks.transformer.lora import dense_layers
-from service.networks.transformer.model import RowModel
 from service.networks.transformer.saving import (
     Values,
     head_values,
     outside_tensors,
-    save_text_files,
 )
 from service.networks.transformer.spec import Lora
 from service.networks.transformer.tokenizer_files import write_json
@@ -46,9 +43,8 @@ class Adapted(NamedTuple):
 def save_adapters(
     folder: Path,
     network: Network,
-    given: TextInput,
     head: Head,
-    family: Family,
+    family: Naming,
     lora: Lora,
     base: BaseWeights,
 ) -> dict[str, Any]:
@@ -80,17 +76,15 @@ def save_adapters(
     }
     write_json(folder / "adapter_config.json", config)
     options: dict[str, Any] = {"revision": base.revision} if base.revision else {}
-    if isinstance(root, RowModel):
+    if head.problem_type:
         options |= {"num_labels": head.outputs, "ignore_mismatched_sizes": True}
-        options |= {"pad_token_id": given.tokenizer.pad_id} if root.is_causal else {}
     if base.type != "float32":
         notes.append(f"The adapters learned on a base whose matrices were kept in {base.type}.")
-    entries = save_text_files(folder, root, given.tokenizer, given, notes)
-    return entries | {"base": config["base_model_name_or_path"], "base_options": options}
+    return {"base": config["base_model_name_or_path"], "base_options": options, "notes": notes}
 
 
 def read_adapters(
-    path: Path, network: Network, family: Family, lora: Lora | None
+    path: Path, network: Network, family: Naming, lora: Lora | None
 ) -> Translation | None:
     """None unless PEFT wrote the file. An adapter that it lacks stays without effect."""
     with safe_open(path, "numpy") as file:
@@ -119,7 +113,7 @@ def read_adapters(
     return Translation(values | stored, [warning])
 
 
-def _by_module(network: Network, family: Family) -> dict[str, list[Adapted]]:
+def _by_module(network: Network, family: Naming) -> dict[str, list[Adapted]]:
     modules = defaultdict(list)
     for name, layer in dense_layers(network).items():
         if layer.adapter_scale:
@@ -150,7 +144,7 @@ def _split(module: str, a: Any, b: Any, parts: list[Adapted], rank: int) -> Valu
     return values
 
 
-def _targets(network: Network, family: Family, modules: list[str]) -> list[str]:
+def _targets(network: Network, family: Naming, modules: list[str]) -> list[str]:
     """By the last word of their names, as most tools expect, if that means the same."""
     words = {module.rpartition(".")[2] for module in modules}
     every = [family.prefixes[0] + family.place(name).module for name in dense_layers(network)]
@@ -158,5 +152,5 @@ def _targets(network: Network, family: Family, modules: list[str]) -> list[str]:
     return sorted(words) if meant == set(modules) else modules
 
 
-def _outer_module(key: str, family: Family) -> str:
+def _outer_module(key: str, family: Naming) -> str:
     return key.removeprefix(family.prefixes[0]).partition(".")[0]

@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 from safetensors.numpy import save_file
 from tokenizers import AddedToken
@@ -19,7 +20,7 @@ from service.inputs.text.input import TextInput
 from service.networks.network import Head, Network, Units, named_variables
 from service.networks.transformer.architecture import Config
 from service.networks.transformer.families import family_of
-from service.networks.transformer.family import Family
+from service.networks.transformer.family import Naming
 from service.networks.transformer.lora import dense_layers
 from service.networks.transformer.model import RowModel, TextModel
 from service.networks.transformer.tokenizer_files import save_tokenizer, write_json
@@ -48,7 +49,7 @@ def save_pretrained(
     """Returns entries for the manifest. Raises `InvalidSpec` for what transformers cannot do."""
     root: TextModel = network.root
     family, tokenizer, notes = family_of(original), given.tokenizer, list(root.export_notes)
-    config = {k: v for k, v in family.without_nulls(original).items() if k not in _STALE}
+    config = family.without_nulls(original)
     variables = {name: variable for name, (variable, _) in named_variables(network).items()}
     values = head_values(network, head, notes)
     if isinstance(root, RowModel) and not family.classifier_has_bias and _HEAD_BIAS in values:
@@ -70,17 +71,31 @@ def save_pretrained(
             notes.append(f"The padding token `{NEW_PAD_TOKEN}` was added to the vocabulary.")
     if root.is_causal:
         config["pad_token_id"] = tokenizer.pad_id
+    save_model(folder, network, head, family, config, values, notes)
+    return save_text_files(folder, root, tokenizer, given, notes)
+
+
+def save_model(
+    folder: Path,
+    network: Network,
+    head: Head,
+    family: Naming,
+    config: Config,
+    changed: Values,
+    notes: list[str],
+) -> None:
+    """Its config and its weights. `changed` has the head's values. Adds to `notes`."""
+    config = {key: value for key, value in config.items() if key not in _STALE}
     config |= _head_settings(head) | {
-        "architectures": [family.class_for(root.auto_class)],
+        "architectures": [family.class_for(network.root.auto_class)],
         "dtype": "float32",
         "torch_dtype": "float32",
     }
     write_json(folder / "config.json", config)
-    outside = outside_tensors(values, family, root)
-    _save_shards(folder, chain(_tensors(network, values, family), outside.items()))
+    outside = outside_tensors(changed, family, network.root)
+    _save_shards(folder, chain(_tensors(network, changed, family), outside.items()))
     if network.base:
         notes.append("LoRA's adapters are merged into the weights, in float32.")
-    return save_text_files(folder, root, tokenizer, given, notes)
 
 
 def save_text_files(
@@ -94,6 +109,7 @@ def save_text_files(
         write_json(folder / GENERATION_FILE, stops)
     return {
         "auto_class": root.auto_class,
+        "preprocessor_class": "AutoTokenizer",
         "text_columns": given.preprocessing.columns,
         "max_length": given.max_length,
         "notes": notes,
@@ -159,7 +175,7 @@ def _head_settings(head: Head) -> Config:
     }
 
 
-def outside_tensors(values: Values, family: Family, root: TextModel) -> Values:
+def outside_tensors(values: Values, family: Naming, root: keras.Layer) -> Values:
     """The pooler's and the head's, by transformers' names and in its layout."""
     modules = {"head": root.head_module or family.classifier, "pooler": family.pooler}
     return {
@@ -169,7 +185,7 @@ def outside_tensors(values: Values, family: Family, root: TextModel) -> Values:
     }
 
 
-def _tensors(network: Network, changed: Values, family: Family) -> Iterator[tuple[str, Floats]]:
+def _tensors(network: Network, changed: Values, family: Naming) -> Iterator[tuple[str, Floats]]:
     """The body's, one at a time, as a large model may not fit in memory twice."""
     variables, layers = named_variables(network), dense_layers(network)
     parts: dict[str, list[str]] = defaultdict(list)
@@ -180,11 +196,13 @@ def _tensors(network: Network, changed: Values, family: Family) -> Iterator[tupl
     def value(name: str) -> Floats:
         tensor = layers[name].merged_kernel() if name in layers else variables[name][0].value
         array = changed[name] if name in changed else tensor.numpy()
-        return array.T if family.place(name).is_transposed else array
+        return family.place(name).to_theirs(array)
 
     for key, names in parts.items():
         names.sort(key=lambda name: family.place(name).part)
-        yield family.prefixes[0] + key, _side_by_side(list(map(value, names)))
+        yield (key := family.prefixes[0] + key), _side_by_side(list(map(value, names)))
+        if key.endswith("running_var"):
+            yield key.replace("running_var", "num_batches_tracked"), np.zeros((), np.int64)
 
 
 def _side_by_side(parts: Sequence[Floats]) -> Floats:

@@ -17,7 +17,7 @@ class Transformer(ModelSpec):
     """A GPT-2 style decoder, trained from scratch."""
 
     implementation = "service.networks.transformer.build:ScratchBuilder"
-    reads = "tokens"
+    reads = ("tokens",)
     export_formats = (*ModelSpec.export_formats, "transformers")
 
     type: Literal["transformer"]
@@ -56,8 +56,8 @@ class Lora(Section):
 
 
 class Pretrained(ModelSpec):
-    implementation = "service.networks.transformer.build:PretrainedBuilder"
-    reads = "tokens"
+    implementation = "service.networks.pretrained:new_builder"
+    reads = ("tokens", "pixels")
     export_formats = (*ModelSpec.export_formats, "transformers")
     learning_rate = 5e-5
 

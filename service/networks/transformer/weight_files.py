@@ -58,11 +58,7 @@ class WeightFiles:
 
     def read_at(self, place: Place, shape: tuple[int, ...]) -> Floats:
         whole = (*shape[:-1], shape[-1] * place.parts)
-        values = (
-            self.read(place.key, whole[::-1]).T
-            if place.is_transposed
-            else self.read(place.key, whole)
-        )
+        values = place.to_ours(self.read(place.key, whole[::-1] if place.is_transposed else whole))
         return np.split(values, place.parts, axis=-1)[place.part]
 
     def _locate(self, key: str) -> tuple[Any, str]:

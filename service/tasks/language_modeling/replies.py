@@ -102,7 +102,7 @@ def _start_of_reply(
             break
     else:
         raise BadChat(f"the chat template does not write messages[{at}] as the model would")
-    if not asked:
+    if not asked or asked.rstrip()[-1:] != before.rstrip()[-1:]:
         return len(before) - lead if before.endswith(content[:lead]) else len(before)
     # The spaces before the content are the model's to write, unless its prompt ends in them.
     return min(len(before.rstrip()) + len(asked) - len(asked.rstrip()), len(before))

@@ -184,7 +184,7 @@ class LabelSetCodec(Codec[LabelSets]):
                 for places, records in store.scan():
                     if len(found := np.flatnonzero(is_wanted(records))):
                         (origin,) = store.origins(places[found[:1]])
-                        return self._place(*origin), int(records[WIDTH][found[0]])
+                        return self._place(origin.file, origin.row), int(records[WIDTH][found[0]])
             return None
 
         def repeats(records: Records) -> NDArray[np.bool_]:

@@ -21,6 +21,8 @@ logger = logging.getLogger(__name__)
 LARGEST_NORMS = 5
 MAX_ROWS = 1024
 MAX_EVENTS = 1000
+MAX_PICTURES = 32
+MAX_EVENTS_WITH_PICTURES = 20
 # A streak of bad steps that goes on for longer is reported in parts, so that nobody waits for it.
 MAX_WAIT_SECONDS = 10
 
@@ -48,7 +50,7 @@ class BadStreak:
         steps = f"Step {last} was" if self.count == 1 else f"Steps {self.step} to {last} were"
         message = f"{steps} bad: {self.cause}."
         if self.non_finite_rows:
-            rows = listing(f"{file} row {row}" for file, row in self.non_finite_rows)
+            rows = listing(f"{file} row {row}" for file, row, _ in self.non_finite_rows)
             message += f" The data holds a NaN or an infinity in {rows} (counted from 0)."
         return message
 
@@ -93,8 +95,8 @@ class BadSteps(Callback):
         data = streak.evidence | {
             "count": streak.count,
             "last_step": streak.step + streak.count - 1,
-            "rows": [origin._asdict() for origin in streak.rows],
-            "non_finite_rows": [origin._asdict() for origin in streak.non_finite_rows],
+            "rows": [origin.as_json() for origin in streak.rows],
+            "non_finite_rows": [origin.as_json() for origin in streak.non_finite_rows],
         }
         self.run.report.event("bad_step", streak.step, message, **data)
 
@@ -122,7 +124,19 @@ class BadSteps(Callback):
             "variables": variables,
             "largest_norms": {names[at]: float(result.grad_norms[at]) for at in largest},
         }
-        return BadStreak(step, cause, evidence)
+        return BadStreak(step, cause, evidence | self._pictures(step))
+
+    def _pictures(self, step: int) -> dict[str, Any]:
+        """The first of the step's rows, as it got them."""
+        if self._events >= MAX_EVENTS_WITH_PICTURES:
+            return {}
+        order = self.run.order
+        rows = order.indices(step)[:MAX_PICTURES]
+        steps = np.full(len(rows), step)
+        batch = self._input.augmented(order.examples.take(rows), order.seed, steps, rows)
+        pairs = zip(order.examples.origins(rows), self._input.thumbnails(batch), strict=True)
+        pictures = [origin.as_json() | {"picture": each} for origin, each in pairs if each]
+        return {"pictures": pictures} if pictures else {}
 
     def _non_finite(self, indices: Indices) -> Indices:
         found = np.zeros(len(indices), bool)

@@ -70,7 +70,7 @@ def _numbers_answered(model: TrainableModel, outputs: Any) -> dict[str, NDArray[
 
 def _as_input(cells: list[Any], dtype: tf.DType) -> tf.Tensor:
     if dtype == tf.string:
-        cells = [cell if isinstance(cell, str) else _iso_date(cell) for cell in cells]
+        cells = [cell if isinstance(cell, str | bytes) else _iso_date(cell) for cell in cells]
     return tf.constant(cells, dtype)
 
 

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from service.inputs.input import KerasInputs, NumericInput, Sample
+from service.inputs.input import KerasInputs, OwnModelInput, Sample
 from service.networks.network import Units, walk_layers
 from service.specs.faults import refuse
 from service.training.export.agreement import Disagreement, agree, in_target_units, trained_outputs
@@ -32,7 +32,7 @@ _ENDINGS: list[tuple[Callable[[tf.Tensor], tf.Tensor], str]] = [
 
 def write(contents: Path, model: TrainableModel, sample: Sample, manifest: Manifest) -> Manifest:
     given, head, is_own = model.input, model.task.head, model.builder.spec.is_users_own
-    assert isinstance(given, NumericInput)
+    assert isinstance(given, OwnModelInput)
     outputs = trained_outputs(model, sample)
     # A plugin then names and fills its layers as it did for training.
     keras.backend.clear_session(free_memory=False)

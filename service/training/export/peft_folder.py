@@ -14,10 +14,10 @@ _FRONT_MATTER = "---\nlibrary_name: peft\n---\n\n"
 _USAGE = """import json
 
 from peft import PeftModel
-from transformers import {auto_class}, AutoTokenizer
+from transformers import {auto_class}, {preprocessor_class}
 
 manifest = json.load(open("manifest.json"))
-tokenizer = AutoTokenizer.from_pretrained(".")
+{preprocessor} = {preprocessor_class}.from_pretrained(".")
 base = {auto_class}.from_pretrained(manifest["base"], dtype="float32", **manifest["base_options"])
 model = PeftModel.from_pretrained(base, ".")"""
 _STOPPING = (
@@ -38,5 +38,6 @@ def write(contents: Path, model: TrainableModel, sample: Sample, manifest: Manif
         if "/lora_" in name and not np.array_equal(loaded.values[name], tensor):
             raise Disagreement(f"the export's {name} differs from the trained model's")
     manifest["notes"] += [_STOPPING] if network.scored else []
-    write_card(contents, manifest, _USAGE.format(auto_class=manifest["auto_class"]), _FRONT_MATTER)
+    usage = _USAGE.format_map(manifest | model.input.transformers_call()._asdict())
+    write_card(contents, manifest, usage, _FRONT_MATTER)
     return manifest

@@ -16,7 +16,7 @@ from service.training.model.trainable import TrainableModel
 def first_rows(model: TrainableModel, examples: Examples, inputs: JobInputs) -> Sample:
     """The first training rows, as far as they come from one file."""
     rows, train = model.task.checked_rows, inputs.spec.train
-    if examples.lengths is not None:
+    if examples.lengths is not None or model.input.has_long_steps:
         rows = min(rows, 8, max(train.batch_size // train.microbatches, 1))
     origins = examples.origins(np.arange(min(rows, len(examples))))
     count = 1
@@ -27,7 +27,9 @@ def first_rows(model: TrainableModel, examples: Examples, inputs: JobInputs) -> 
     source = next(
         source for source in inputs.sources("data.train") if source.name == origins[0].file
     )
-    cells = _cells(source, model.input.column_kinds, np.array([row for _, row in origins[:count]]))
+    cells = _cells(
+        source, model.input.column_kinds, np.array([each.row for each in origins[:count]])
+    )
     return Sample(examples.take(np.arange(count)), cells)
 
 
@@ -37,9 +39,10 @@ def _cells(source: Source, kinds: Mapping[str, Kind], rows: Indices) -> dict[str
     for part in read_columns(source, kinds) if kinds else ():
         taken = part.take(rows[(rows >= start) & (rows < start + len(part))] - start)
         for column, kind in kinds.items():
-            values = taken[column]
+            values = taken[column].field("bytes") if kind == "image" else taken[column]
+            is_string = kind in ("text", "image")
             cells[column] += (
-                values.fill_null("").to_pylist() if kind == "text" else list(to_numpy(values))
+                values.fill_null("").to_pylist() if is_string else list(to_numpy(values))
             )
         if (start := start + len(part)) > rows[-1]:
             break

@@ -13,12 +13,11 @@ from service.training.model.probe import as_tensors
 from service.training.model.trainable import TrainableModel
 
 _FRONT_MATTER = "---\nlibrary_name: transformers\n---\n\n"
-_USAGE = """from transformers import {auto_class}, AutoTokenizer
+_USAGE = """from transformers import {auto_class}, {preprocessor_class}
 
-tokenizer = AutoTokenizer.from_pretrained(".")
+{preprocessor} = {preprocessor_class}.from_pretrained(".")
 model = {auto_class}.from_pretrained(".")
-outputs = model(**tokenizer({texts}, padding=True, truncation=True, return_tensors="pt"))"""
-_TRUNCATION = "With `truncation=True`, the tokenizer cuts a row at the length that training used."
+outputs = model(**{preprocessor}({arguments}, return_tensors="pt"))"""
 _UNCHECKED = "The worker had no memory to load this folder again and compare it with the model."
 
 
@@ -33,8 +32,8 @@ def write(contents: Path, model: TrainableModel, sample: Sample, manifest: Manif
     else:
         manifest["notes"].append(_UNCHECKED)
 
-    manifest["notes"] = [_TRUNCATION, *manifest["notes"]]
-    texts = '["A text"]' + ', ["Its pair"]' * (len(manifest["text_columns"]) == 2)
-    usage = _USAGE.format(auto_class=manifest["auto_class"], texts=texts)
+    call = model.input.transformers_call()
+    manifest["notes"] = [call.note, *manifest["notes"]]
+    usage = _USAGE.format_map(manifest | call._asdict())
     write_card(contents, manifest, usage, _FRONT_MATTER)
     return manifest

@@ -12,9 +12,11 @@ from service.data.description import FileReading
 from service.data.examples import Dataset
 from service.data.files import InvalidData, Source
 from service.data.formats import inspect_start
+from service.data.framing import FindProcessor
 from service.data.parent import Parent
 from service.data.tokenizer import TextTokenizer
 from service.data.workspace import Workspace
+from service.inputs import INPUTS
 from service.job_spec.spec import JobSpec
 from service.protocol import JobInputs
 from service.specs.faults import NO_EFFECT, InvalidSpec, refuse
@@ -32,6 +34,7 @@ def prepare(
     tokenizer: TextTokenizer | None = None,
     parent: Parent | None = None,
     quick_bytes: float = math.inf,
+    find_processor: FindProcessor | None = None,
 ) -> Dataset:
     """Raises `InvalidSpec` or `InvalidData`. A text model needs its `tokenizer`.
 
@@ -42,7 +45,7 @@ def prepare(
     train, validation, test = map(inputs.sources, ("data.train", "data.validation", "data.test"))
     workspace, read = (
         Workspace(Cache(inputs.cache, hold=prepared.hold), train, validation, test),
-        partial(_dataset, spec, tokenizer, parent),
+        partial(_dataset, spec, tokenizer, parent, find_processor),
     )
     if sum(map(_likely_bytes, workspace.sources)) <= quick_bytes:
         return read(workspace)
@@ -63,15 +66,21 @@ def _likely_bytes(source: Source) -> int:
 
 
 def _dataset(
-    spec: JobSpec, tokenizer: TextTokenizer | None, parent: Parent | None, workspace: Workspace
+    spec: JobSpec,
+    tokenizer: TextTokenizer | None,
+    parent: Parent | None,
+    find_processor: FindProcessor | None,
+    workspace: Workspace,
 ) -> Dataset:
     infos = workspace.infos()
     for option in spec.data.read.model_dump(exclude_none=True):
         if all(getattr(info.read, option) is None for each in infos.values() for _, info in each):
             raise refuse(f"data.read.{option}", f"{NO_EFFECT} on files of this format")
     selection = select_columns(spec.task, spec.model, spec.data, infos, parent)
+    if INPUTS[selection.input].gives == "tokens" and tokenizer is None:
+        raise refuse("model.name", "the model reads pictures, and this job gives it text")
     context = DataContext(
-        workspace, spec.data, selection, tokenizer, spec.model.is_users_own, parent
+        workspace, spec.data, selection, tokenizer, spec.model.is_users_own, parent, find_processor
     )
     dataset: Dataset = resolve_name(TASKS[spec.task].implementation).dataset(context)
     return replace(

@@ -90,7 +90,7 @@ class IndexCheck:
         if fault := fault_until(rows[-1]):
             # A model may have reshaped its rows, so an index's place does not tell its row.
             first = rows[bisect_left(rows[:-1], True, key=lambda last: bool(fault_until(last)))]
-            ((file, row),) = examples.origins(np.array([first]))
+            ((file, row, _),) = examples.origins(np.array([first]))
             raise InvalidData(
                 f"{file} row {row} (counted from 0) {fault_until(first) or fault}. "
                 "Correct the data, or the layer's input_dim."

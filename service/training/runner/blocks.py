@@ -88,7 +88,7 @@ class BlockRunner:
     def gradients(self, step: int) -> Gradients:
         """Those that the step will compute. It changes no weight."""
         self._thaw_to(step)
-        buffers = self._feed.take(self._order.indices(step)[None])
+        buffers = self._feed.take(self._order.indices(step)[None], step)
         call = self._gradients_call(self._feed.signature(buffers))
         batch = {key: buffer[0] for key, buffer in buffers.items()}
         with self.busy.running():

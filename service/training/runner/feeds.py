@@ -36,27 +36,32 @@ class Feed:
         self, model: TrainableModel, examples: Examples, *, bucketed: bool = False
     ) -> None:
         self._examples, self._buckets, self.fillers = examples, list[int](), model.fillers
+        self.has_long_steps = bool(self.fillers) or model.input.has_long_steps
+        self._input, self._seed = model.input, model.task.options.train.seed
         if bucketed and examples.lengths is not None:
             self._buckets = length_buckets(int(examples.lengths.max()), model.input.max_length)
 
-    def take(self, indices: Indices) -> Arrays:
-        """Takes [steps, rows]."""
-        arrays = self._examples.take(indices.ravel())
+    def take(self, indices: Indices, first: int | None = None) -> Arrays:
+        """Takes [steps, rows], and in training the number of the first step."""
+        arrays = self._examples.take(rows := indices.ravel())
+        if first is not None:
+            steps = np.repeat(first + np.arange(len(indices)), indices[0].size)
+            arrays = self._input.augmented(arrays, self._seed, steps, rows)
         if self._buckets:
             length = self._length(arrays, 1)
             arrays = self._padded(arrays, 1, next(each for each in self._buckets if each >= length))
         return {key: each.reshape(*indices.shape, *each.shape[1:]) for key, each in arrays.items()}
 
-    def take_steps(self, indices: Indices) -> Arrays:
+    def take_steps(self, indices: Indices, first: int) -> Arrays:
         """As `take`, but `batch_at` then gives each step the padding that it would have alone.
 
         Where shapes must be static, it ends before the first step of another length.
         """
         if self._examples.lengths is None:
-            return self.take(indices)
+            return self.take(indices, first)
         axis, steps, lengths = self._length_axis + 1, list[Arrays](), list[int]()
-        for rows in indices:
-            length = self._length(step := self.take(rows[None]), axis)
+        for number, rows in enumerate(indices, first):
+            length = self._length(step := self.take(rows[None], number), axis)
             if self._static and lengths and length != lengths[0]:
                 break
             steps.append(step)
@@ -121,13 +126,13 @@ class ParallelFeed(Feed):
         slots = np.arange(replicas.start * rows_each, replicas.stop * rows_each)
         self._slots = slots.reshape(len(replicas), 1, rows_each)
 
-    def take(self, indices: Indices) -> Arrays:
+    def take(self, indices: Indices, first: int | None = None) -> Arrays:
         steps, rows = indices.shape
         pieces = np.arange(min(self._pieces, rows))[:, None]
         size, longer = divmod(rows, self._pieces)
         starts, sizes = pieces * size + np.minimum(pieces, longer), size + (pieces < longer)
         is_real = np.repeat((self._slots < sizes)[None], steps, axis=0)
-        return super().take(indices[:, starts + self._slots % sizes]) | {IS_REAL: is_real}
+        return super().take(indices[:, starts + self._slots % sizes], first) | {IS_REAL: is_real}
 
     def _open_axes(self, key: str) -> tuple[int, ...]:
         return (self._length_axis,) if key in self.fillers and not self._static else ()

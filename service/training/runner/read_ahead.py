@@ -37,8 +37,8 @@ class ReadAhead:
         self._examples, self._order = order.examples, order
         self._batch_size = min(order.batch_size, len(self._examples))
         self._feed, self._padded, self._on_cpu = feed, padded, on_cpu
-        # A CPU's text step outlasts the call by far, and a loop around it may round differently.
-        self.capacity = 1 if feed.fillers and on_cpu else self._steps_that_fit()
+        # On a CPU, such a step outlasts the call, and a loop around it may round differently.
+        self.capacity = 1 if feed.has_long_steps and on_cpu else self._steps_that_fit()
         """The most steps in a block."""
         self._reader = ThreadPoolExecutor(1, "reader")
         self._chunk = NO_CHUNK
@@ -92,7 +92,7 @@ class ReadAhead:
         blocks = BLOCKS_READ_AT_ONCE if is_table and self.capacity == MAX_BLOCK_STEPS else 1
         count = self._steps_with_as_many_rows(first, blocks * self.capacity)
         indices = self._order.span(first, count).reshape(count, -1)
-        arrays = self._feed.take_steps(indices) if self.capacity > 1 else self._feed.take(indices)
+        arrays = (self._feed.take_steps if self.capacity > 1 else self._feed.take)(indices, first)
         steps = range(first, first + len(next(iter(arrays.values()))))
         if self._padded and self.capacity > 1:
             arrays = {

@@ -3,6 +3,7 @@
 import { h } from "../../lib/dom.js";
 import { count } from "../../lib/format.js";
 import { metric, muted } from "../../ui/parts.js";
+import { pictureGrid } from "../../ui/pictures.js";
 
 const MAX_NAMES = 8;
 const MAX_ROWS = 40;
@@ -22,7 +23,13 @@ function rowsByFile(origins) {
   });
 }
 
-export function evidence({ variables = [], largest_norms = {}, rows = [], non_finite_rows = [] }) {
+export function evidence({
+  variables = [],
+  largest_norms = {},
+  rows = [],
+  non_finite_rows = [],
+  pictures = [],
+}) {
   const norm = ([name, size]) =>
     h("div", { class: "row spread" }, h("code", {}, name), metric(size));
   const names = shortened(
@@ -37,6 +44,7 @@ export function evidence({ variables = [], largest_norms = {}, rows = [], non_fi
     ],
     variables.length > 0 && ["Variables whose gradient was not finite", names],
     norms.some(([, size]) => size !== "NaN") && ["Largest gradient norms", norms.map(norm)],
+    pictures.length > 0 && ["Pictures of the first step", pictureGrid(pictures)],
     rows.length > 0 && ["Rows in these steps, counted from 0", rowsByFile(rows)],
   ];
   const part = ([title, content]) => h("div", {}, h("h3", {}, title), content);

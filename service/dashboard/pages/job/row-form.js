@@ -67,7 +67,7 @@ function hintFor({ type, shape, unit, decimal_mark, choices }) {
   return `Number${unit ? ` in ${unit}` : ""}${decimal_mark === "," ? ", decimal comma" : ""}`;
 }
 
-function answerParts({ probabilities, warnings = [], ...answers }, step) {
+export function answerParts({ probabilities, warnings = [], ...answers }, step) {
   const stats = Object.entries(answers).map(([name, value]) => stat(sentence(name), text(value)));
   const likeliest = Object.entries(probabilities ?? {}).sort(([, a], [, b]) => b - a);
   const columns = [

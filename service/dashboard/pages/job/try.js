@@ -6,6 +6,7 @@ import { sentence } from "../../lib/format.js";
 import { button } from "../../ui/controls.js";
 import { emptyState } from "../../ui/states.js";
 import { chatBox } from "./chat.js";
+import { pictureForm } from "./picture-form.js";
 import { rowForm } from "./row-form.js";
 import { onEachChange } from "./watching.js";
 
@@ -34,7 +35,9 @@ export function show(root, context) {
     replace(oneRow, h("p", { class: "loading", role: "status" }, "Loading the model…"));
     try {
       const { columns } = await get(`/jobs/${id}/inputs`, {}, visit);
-      replace(oneRow, rowForm(id, columns, context.signal));
+      const picture = columns.find(({ type }) => type === "image");
+      const { signal } = context;
+      replace(oneRow, picture ? pictureForm(id, picture, signal) : rowForm(id, columns, signal));
       isShown = true;
     } catch (error) {
       if (![409, 503].includes(error.status)) throw error;

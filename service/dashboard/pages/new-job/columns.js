@@ -34,7 +34,10 @@ export function columnControls(columns, spec, schema, change) {
       (data, chosen) => (chosen === "feature" ? including : excluding)(data, name, columns),
     );
   const choosesFeatures =
-    applies("data.features", spec, schema) && !spec.data.text && !spec.data.inputs;
+    applies("data.features", spec, schema) &&
+    !spec.data.text &&
+    !spec.data.inputs &&
+    !columns.some(({ type }) => type === "image");
   return {
     type: applies("data.types", spec, schema) ? type : null,
     use: choosesFeatures ? use : null,

@@ -22,6 +22,15 @@ const FOR_DIALOGUES = {
   train: { epochs: 2, batch_size: 8 },
 };
 
+const FOR_PICTURES = {
+  model: { type: "pretrained", name: "microsoft/resnet-50" },
+  freeze: { embeddings: true, layers: 13 },
+  schedule: { type: "cosine", learning_rate: 1e-3, warmup: { ratio: 0.05 } },
+  train: { epochs: 4 },
+};
+
+export const holdsPictures = (file) => file?.columns?.some(({ type }) => type === "image");
+
 /** Writes out `optimizer: sgd`, as the form needs a mapping. */
 export function longhand(spec) {
   for (const name of ["model", "loss", "optimizer", "schedule"]) {
@@ -118,7 +127,12 @@ export function readOptions(spec) {
 export function suitFile(spec, file, tasks) {
   const hasColumn = (name) => file.columns?.some((column) => column.name === name);
   if (!hasColumn(spec.data.target)) setValue(spec, "data.target", undefined);
+  if (holdsPictures(file) && hasColumn("label")) spec.data.target ??= "label";
   if (spec.model?.type !== "mlp") return;
+  if (holdsPictures(file)) {
+    Object.assign(spec, structuredClone(FOR_PICTURES));
+    return;
+  }
   const holdsChats = file.list_columns?.includes("messages");
   if (holdsChats || ["prompt", "completion"].every(hasColumn)) {
     Object.assign(spec, structuredClone(FOR_DIALOGUES));

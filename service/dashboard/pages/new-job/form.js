@@ -16,7 +16,7 @@ import { applies, dependentDefault, EXCLUSIVE, HINTS, LABELS, SECTIONS } from ".
 
 const RESHAPING = /^(data\.(train|validation|test|split\.\w+)|\w+\.type|(model|init)\.file)$/;
 const NESTED = ["warmup", "read", "split", "restarts", "lora"];
-const COLUMN_FIELDS = /^data\.(target|text|messages|weight|split\.\w+)$/;
+const COLUMN_FIELDS = /^data\.(target|text|image|messages|weight|split\.\w+)$/;
 
 function unsetColumn(path, { task }) {
   if (task === "language_modeling") return "from the file";

@@ -63,6 +63,10 @@ export const LABELS = {
   "data.validation": "Validation data",
   "data.test": "Test data",
   "data.text": "Text column",
+  "data.image": "Picture column",
+  "data.image_size": "Picture size",
+  "data.augment": "Augmentation",
+  "data.pixels": "Range of the pixels",
   "data.weight": "Row weights",
   "data.split.time": "Split by time",
   "data.split.group": "Split by group",
@@ -97,6 +101,7 @@ export const LABELS = {
 export const HINTS = {
   "data.target": "The column to predict.",
   "data.validation_fraction": "Held out if there is no validation data.",
+  "data.augment": "Any of `crop, flip, color`.",
   "data.types": "`zip: category, signup: date`, in place of what is inferred.",
   "data.exclude": "A column to leave out, or `[notes, id]`.",
   "data.read.header": "Without one, the columns are `column_1`, `column_2`, ...",

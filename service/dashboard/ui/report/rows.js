@@ -4,6 +4,7 @@ import { h } from "../../lib/dom.js";
 import { count, NONE, number } from "../../lib/format.js";
 import { longTable, shown, shownAnswer } from "../data.js";
 import { metric, muted } from "../parts.js";
+import { thumbnail } from "../pictures.js";
 
 /** A number of rows, or the sum of their weights. */
 export const amount = (value) => (Number.isInteger(value) ? count(value) : number(value));
@@ -30,12 +31,15 @@ function inputs(row) {
 
 export function rowTable(rows) {
   const has = (field) => rows.some((row) => row[field] !== null);
+  // In class folders, a picture's place is its path, which need not be said twice.
+  const repeatsPlace = (row) => row.picture && Object.values(row.inputs)[0] === row.place;
   const columns = [
-    ["Where", where, "where"],
+    rows.some((row) => row.picture) && ["Picture", (row) => thumbnail(row.picture, ""), "tight"],
+    ["Where", where, rows.every(repeatsPlace) ? "user-text" : "where"],
     has("target") && ["Target", (row) => shownAnswer(row.target) ?? muted(NONE), "answer"],
     has("prediction") && ["Prediction", prediction, "answer"],
     ["Loss", (row) => metric(row.loss), "number"],
-    ["Inputs", inputs, "example user-text"],
+    !rows.every(repeatsPlace) && ["Inputs", inputs, "example user-text"],
   ];
   return longTable(columns.filter(Boolean), rows, "row", 10);
 }

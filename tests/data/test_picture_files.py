@@ -1,0 +1,120 @@
+"""Archives and tables of pictures, as people have them."""
+
+import io
+import struct
+import tarfile
+import zipfile
+import zlib
+
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+from service.data.files import InvalidData, Source
+from service.data.formats import inspect_file, read_columns
+from tests.support.pictures import encoded, noise, photos, write_folder, write_zip
+from trainop import picture_folders
+from trainop.client.packing import as_one_file
+
+ONE = encoded(noise(0))
+
+
+def info(path):
+    return inspect_file(Source(path.name, path, ""))
+
+
+def rows(path, target="label", image="image"):
+    batches = read_columns(Source(path.name, path, ""), {image: "image", target: "text"})
+    found = pa.Table.from_batches(batches).to_pylist()
+    return [(row[image]["path"], row[image]["bytes"], row[target]) for row in found]
+
+
+def test_a_zip_a_tar_and_a_packed_folder_give_the_same_rows(tmp_path):
+    files = photos(2) | {"café/A.JPG": ONE, "007/a.png": ONE}
+    expected = rows(write_zip(tmp_path / "clean.zip", files))
+    assert [label for *_, label in expected][:5] == ["007", "blue", "café", "green", "red"]
+    assert {path: content for path, content, _ in expected} == files
+    clutter = {"__MACOSX/red/._0.jpg": b"x", "red/Thumbs.db": b"x", "red/.hidden.jpg": b"x"}
+    folder = write_folder(tmp_path / "all", files | clutter)
+    with tarfile.open(tmp_path / "a.tgz", "w:gz") as tar:
+        tar.add(folder, ".")
+    windows = {name.replace("/", "\\").replace("é", "e\u0301"): at for name, at in files.items()}
+    with as_one_file(folder, "", None) as packed:
+        for path in (tmp_path / "a.tgz", packed, write_zip(tmp_path / "w.zip", windows)):
+            assert rows(path) == expected and info(path).warnings == []
+    wrapped = write_zip(tmp_path / "b.zip", {f"a/b/{name}": at for name, at in files.items()})
+    assert [row[1:] for row in rows(wrapped)] == [row[1:] for row in expected]
+
+
+def test_links_are_not_followed_and_nothing_is_left_out_unsaid(tmp_path):
+    folder = write_folder(tmp_path / "all", {"a/1.png": ONE, "b/x/2.png": ONE, "b/notes.txt": b"x"})
+    (tmp_path / "secret.png").write_bytes(ONE)
+    (folder / "a" / "link.png").symlink_to(tmp_path / "secret.png")
+    with as_one_file(folder, "", None) as packed:
+        assert [path for path, *_ in rows(packed)] == ["a/1.png", "b/x/2.png"]
+        assert info(packed).warnings == [
+            'the classes are the outer folders, so "b/x/2.png" is in "b"',
+            'left out links, which are not followed: 1, such as "a/link.png"',
+            'left out other files: 1, such as "b/notes.txt"',
+        ]
+
+
+def test_a_table_names_pictures_by_path_or_by_name(tmp_path):
+    table = b"file;price\r\nimg/1.png;1,5\r\n2.png;2\r\n..\\3.png;3\r\ngone.png;4\r\n"
+    files = {"d/prices.csv": table, "d/img/1.png": ONE, "d/img/2.png": ONE, "3.png": ONE}
+    path = write_zip(tmp_path / "a.zip", files)
+    assert [(each.name, each.type) for each in info(path).columns] == [
+        ("file", "image"),
+        ("price", "number"),
+    ]
+    assert [content for _, content, _ in rows(path, "price", "file")] == [ONE] * 3 + [None]
+
+
+@pytest.mark.parametrize("cell", [ONE, {"bytes": ONE, "path": "a.png"}])
+def test_parquet_holds_pictures_as_bytes_or_as_hugging_face_does(tmp_path, cell):
+    table = pa.table({"image": [None, cell], "label": ["a", "b"]})
+    pyarrow.parquet.write_table(table, path := tmp_path / "a.parquet")
+    assert info(path).columns[0].type == "image"
+    assert [content for _, content, _ in rows(path)] == [None, ONE]
+
+
+def claiming(width, height):
+    header = b"IHDR" + struct.pack(">II", width, height) + ONE[24:29]
+    return ONE[:12] + header + struct.pack(">I", zlib.crc32(header)) + ONE[33:]
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"train/a/1.png": ONE, "Test/a/2.png": ONE}, "are splits and no classes"),
+        ({"a/1.png": ONE, "./a/1.png": ONE}, "twice"),
+        ({"1.png": ONE, "a.csv": b"f,y\n1.png,a\n", "b.csv": b"f,y\n1.png,a\n"}, "several tables"),
+        ({"a/1.png": claiming(20_000, 20_000)}, "a/1.png: the picture has more than 120,000,000"),
+        ({"a/1.png": claiming(1, 40_000)}, "on a side"),
+        ({"a/notes.txt": b"x"}, "Only pictures are read from an archive"),
+    ],
+)
+def test_what_is_ambiguous_or_too_large_is_refused(tmp_path, files, cause):
+    with pytest.raises(InvalidData, match=cause):
+        info(write_zip(tmp_path / "a.zip", files))
+
+
+def test_too_many_entries_are_refused_before_they_are_listed(tmp_path, monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP_FILECOUNT_LIMIT", 1)
+    path = write_zip(tmp_path / "a.zip", photos(2))
+    monkeypatch.setattr(picture_folders, "MAX_ENTRIES", 5)
+    monkeypatch.setattr(zipfile, "ZipFile", None)
+    with pytest.raises(InvalidData, match="more than 5 entries"):
+        info(path)
+
+
+def test_a_huge_picture_and_a_cut_tar_are_refused(tmp_path, monkeypatch):
+    with tarfile.open(path := tmp_path / "a.tar", "w") as tar:
+        (member := tarfile.TarInfo("a/1.png")).size = len(ONE)
+        tar.addfile(member, io.BytesIO(ONE))
+    (cut := tmp_path / "cut.tar").write_bytes(path.read_bytes()[:600])
+    with pytest.raises(InvalidData, match="damaged or cut short"):
+        info(cut)
+    monkeypatch.setattr(picture_folders, "MAX_PICTURE_BYTES", 10)
+    with pytest.raises(InvalidData, match="is larger than"):
+        info(path)
