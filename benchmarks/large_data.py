@@ -1,7 +1,8 @@
 """Trains on a table and a corpus of 2 GB and of a tenth of that, and measures time and memory.
 
-    python -m benchmarks.large_data [--gigabytes 2] [--only table|corpus]
+    python -m benchmarks.large_data [--gigabytes 2] [--only table|corpus|pictures]
 
+It also trains on 100,000 pictures and on a tenth of them.
 Memory is each process's peak resident size, as Linux counts it.
 """
 
@@ -10,14 +11,19 @@ import re
 import sys
 import tempfile
 import time
+import zipfile
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
+from tests.support.pictures import encoded
 from tests.support.stack import Stack, children
 
 MAX_API_MB, MAX_TRAINER_MB = 300, 2000
+PICTURES = 100_000
+MAX_GROWTH = 1.05
+"""Allocators keep a little more over a longer run."""
 MAX_JOB_SECONDS = 3600
 SPECS = {
     "table": {
@@ -34,12 +40,26 @@ SPECS = {
         "train": {"steps": 200},
         "evaluation": {"max_batches": 10},
     },
+    "pictures": {
+        "task": "classification",
+        "model": {"type": "pretrained", "name": "microsoft/resnet-50"},
+        "data": {"train": "photos.zip", "image_size": 64, "augment": ["crop", "flip"]},
+        "freeze": {"embeddings": True, "layers": 13},
+        "train": {"steps": 30},
+        "evaluation": {"max_batches": 10},
+    },
 }
 
 
 def write_file(kind: str, path: Path, size: float) -> None:
     """A block of random lines over and over, each time with another first word."""
     draw = np.random.default_rng(0)
+    if kind == "pictures":
+        with zipfile.ZipFile(path, "w") as archive:
+            for number in range(int(size)):
+                pixels = draw.integers(256, size=(72, 96, 3), dtype=np.uint8)
+                archive.writestr(f"{number % 10}/{number}.jpg", encoded(pixels, "JPEG"))
+        return
     if kind == "table":
         header = ",".join(["round", *(f"x{column}" for column in range(20)), "label"]) + "\n"
         rows = draw.normal(size=(20_000, 20))
@@ -102,14 +122,23 @@ def main() -> None:
     parser.add_argument("--only", choices=SPECS)
     arguments, holds = parser.parse_args(), True
     for kind in [arguments.only] if arguments.only else SPECS:
-        seconds = []
-        for size in (arguments.gigabytes / 10, arguments.gigabytes):
-            figures = measure(kind, size * 1e9)
-            print(f"{kind}, {size:g} GB:", {k: round(v, 1) for k, v in figures.items()}, flush=True)
+        seconds, peaks = [], []
+        whole, unit = (
+            (PICTURES, "") if kind == "pictures" else (arguments.gigabytes * 1e9, " bytes")
+        )
+        for size in (whole / 10, whole):
+            figures = measure(kind, size)
+            print(
+                f"{kind}, {size:,.0f}{unit}:",
+                {k: round(v, 1) for k, v in figures.items()},
+                flush=True,
+            )
             seconds.append(figures["upload_s"] + figures["first_job_s"])
+            peaks.append(figures["api"] + figures["worker"] + figures["trainer"])
             holds &= figures["api"] < MAX_API_MB and figures["trainer"] < MAX_TRAINER_MB
         print(f"{kind}: ten times the data took {seconds[1] / seconds[0]:.1f} times as long")
         holds &= seconds[1] <= 10 * seconds[0]
+        holds &= kind != "pictures" or peaks[1] <= MAX_GROWTH * peaks[0]
     sys.exit(not holds)
 
 

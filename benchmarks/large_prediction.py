@@ -14,12 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.large_data import record_peaks
+from benchmarks.large_data import MAX_GROWTH, record_peaks
 from tests.support.stack import Stack
 from trainop import Client
 
-MAX_GROWTH = 1.05
-"""Allocators keep a little more over a longer run."""
 BLOCK_ROWS = 10_000
 
 

@@ -1,11 +1,12 @@
 """A folder of pictures as one tar archive, which is the same for the same files."""
 
 import os
+import re
 import tarfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 MAX_ENTRIES = 500_000
@@ -17,7 +18,7 @@ PICTURE_SUFFIXES = (
 )
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
 _MEMBERS_LOOKED_AT = 1000
-_CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+_CLUTTER = re.compile(r"(?i)(^|/)(\.(?!\.?(/|$))|(__macosx|thumbs\.db|desktop\.ini|@eadir)(/|$))")
 
 
 class TooLarge(ValueError):
@@ -44,8 +45,7 @@ def is_picture(name: str) -> bool:
 
 def is_clutter(name: str) -> bool:
     """What systems and viewers leave beside pictures."""
-    parts = (part.lower() for part in PurePosixPath(name).parts)
-    return any(part in _CLUTTER or (part.startswith(".") and part != "..") for part in parts)
+    return bool(_CLUTTER.search(name))
 
 
 def walk(folder: Path) -> Iterator[Member]:

@@ -20,7 +20,7 @@ from trainop.picture_folders import PICTURE_SUFFIXES
     "--row",
     "cells",
     metavar="COLUMN=VALUE",
-    help="One cell of the row, written as in the training file. Repeatable.",
+    help="One cell of the row, written as in the training file, or a picture's path. Repeatable.",
 )
 @click.option(
     "--checkpoint",

@@ -102,11 +102,8 @@ def _build(
     builder = fresh_builder(inputs, report_status)
     report_status("reading the data")
     inheritance, tokenizer = inheritance_of(inputs), builder.tokenizer
-    quick_bytes = (
-        min(kind.quick_bytes for kind in spec.model.inputs())
-        if isinstance(command, Plan)
-        else math.inf
-    )
+    kinds = (each for each in spec.model.inputs() if (each.gives == "tokens") == bool(tokenizer))
+    quick_bytes = min(kind.quick_bytes for kind in kinds) if isinstance(command, Plan) else math.inf
     if inheritance:
         tokenizer = inheritance.tokenizer_for(tokenizer)
     parent = inheritance.parent if inheritance else None

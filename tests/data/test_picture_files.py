@@ -11,7 +11,7 @@ import pyarrow.parquet
 import pytest
 
 from service.data.files import InvalidData, Source
-from service.data.formats import inspect_file, read_columns
+from service.data.formats import inspect_file, read_columns, zips
 from tests.support.pictures import encoded, noise, photos, write_folder, write_zip
 from trainop import picture_folders
 from trainop.client.packing import as_one_file
@@ -103,7 +103,7 @@ def test_too_many_entries_are_refused_before_they_are_listed(tmp_path, monkeypat
     monkeypatch.setattr(zipfile, "ZIP_FILECOUNT_LIMIT", 1)
     path = write_zip(tmp_path / "a.zip", photos(2))
     monkeypatch.setattr(picture_folders, "MAX_ENTRIES", 5)
-    monkeypatch.setattr(zipfile, "ZipFile", None)
+    monkeypatch.setattr(zips, "_Unlisted", None)
     with pytest.raises(InvalidData, match="more than 5 entries"):
         info(path)
 

@@ -1,6 +1,7 @@
 """Someone who types a page's examples, in a folder of their own, against a running service."""
 
 import contextlib
+import json
 import os
 import re
 import shutil
@@ -16,6 +17,7 @@ from service.auth import tokens
 from service.models import Token
 from tests.docs.pages import ROOT
 from tests.support.installation import Installation
+from tests.support.pictures import photos, write_folder, write_vision_model
 from tests.support.servers import find_program
 from tests.support.tiny_decoders import write_chats
 from trainop import Client, Conflict, load_spec
@@ -56,6 +58,7 @@ class Service:
 
     def __init__(self, stack, table, chat_model):
         self.chat_model = chat_model.as_uri()
+        self.vision_model = write_vision_model(chat_model.with_name("resnet"), "resnet").as_uri()
         self.stack, self.table, self.url = stack, table, stack.client.url
         self.inside, self.spec = (
             Installation(stack.home),
@@ -174,6 +177,11 @@ class Reader:
         chat = (ROOT / "examples" / "chat.yaml").read_text()
         (folder / "chat.yaml").write_text(chat.replace(CHAT_MODEL, self._service.chat_model))
         write_chats(folder / "chats.jsonl")
+        pictures = {name.replace("red", "hat"): content for name, content in photos().items()}
+        write_folder(folder / "photos", pictures)
+        job = {"name": "photos", "task": "classification", "data": {"train": "photos"}}
+        job |= {"model": {"type": "pretrained", "name": self._service.vision_model}}
+        (folder / "photos.yaml").write_text(json.dumps(job | {"train": {"steps": 2}}))
 
     def _lay_out_programs(self):
         programs, port = self._folder / ".venv" / "bin", self._service.stack.port

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from service.data.formats import partial
+from service.data.formats import partial, read_columns
 from service.data.locations import matches
 from service.files import object_urls, urls
 from service.files.sources import Sources, gather
@@ -16,6 +16,7 @@ from service.jobs import drafts
 from service.jobs.states import get_job
 from tests.support.installation import TABLE, body_of, faults, refusal, spec
 from tests.support.object_stores import on_both_stores
+from tests.support.pictures import photos
 
 ROWS = b"1.5,red,a\n" * 1000
 
@@ -54,6 +55,16 @@ def test_a_url_or_a_glob_reaches_the_trainer_as_local_files_in_order(host, root)
         assert {file.path.read_bytes() for file in files} == {TABLE}
     assert "end it with /*" in fault(site, f"{root}/deep")
     assert "names no file" in fault(site, f"{root}/*.parquet")
+
+
+@on_both_stores
+def test_a_folder_of_pictures_reaches_the_trainer_as_one_archive(host, store, prefix, root):
+    for name, content in (files := photos(2)).items():
+        store.put(f"{prefix}/data/photos/{name}", content)
+    store.put(f"{prefix}/data/photos-2/red/9.jpg", b"")
+    (source,) = gathered(host(storage_url=None), f"{root}/photos")
+    (batch,) = read_columns(source, {"image": "image"})
+    assert {each["path"]: each["bytes"] for each in batch["image"].to_pylist()} == files
 
 
 @pytest.mark.parametrize(

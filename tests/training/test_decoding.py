@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 
 from service.data.framing import Framing
 from service.inputs.image.decoding import Decoder
-from tests.support.pictures import encoded
+from tests.support.pictures import encoded, noise
 
 ROWS, COLUMNS = np.mgrid[:24, :32]
 PLAIN = np.stack([ROWS * 10, COLUMNS * 8, 250 - ROWS * 3 - COLUMNS * 4], -1).astype(np.uint8)
@@ -73,6 +73,13 @@ def test_resizing_and_cropping_are_pillows():
     assert apart(*Decoder(Framing(10, 12))([content]), PICTURE.resize((12, 10), 2)) <= 1
     cropped = PICTURE.resize((24, 18), 3).crop((4, 1, 20, 17))
     assert apart(*Decoder(Framing(16, 16, 18, "keyscubic"))([content]), cropped) <= 1
+
+
+def test_resizing_rounds_as_pillow_does():
+    """Rounding only once changes a seventh of the values, and that can change a near tie."""
+    picture = Image.fromarray(noise(0, 90, 120))
+    (ours,) = Decoder(Framing(32, 32, kernel="keyscubic"))([encoded(picture)])
+    assert (ours != np.asarray(picture.resize((32, 32), 3))).mean() < 0.01
 
 
 def test_what_cannot_be_decoded_says_why():

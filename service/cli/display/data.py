@@ -33,7 +33,10 @@ EXAMPLE_COLUMNS: list[Column[ExampleRow]] = [
     Column("ROW", lambda each: f"{each.row:,}", is_number=True),
     Column("TARGET", lambda each: answer_text(each.target), shrinks_to=10, wraps=True),
     Column(
-        "AS THE MODEL SEES IT", lambda each: inputs_text(each.inputs), shrinks_to=20, wraps=True
+        "AS THE MODEL SEES IT",
+        lambda each: inputs_text(each.inputs | ({"path": each.path} if each.path else {})),
+        shrinks_to=20,
+        wraps=True,
     ),
 ]
 TOKEN_COLUMNS: list[Column[tuple[str, TokenCounts]]] = [

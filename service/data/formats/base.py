@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple
+from zipfile import ZipInfo
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +15,12 @@ from service.data.files import Source
 from service.data.formats.batches import Batch, quoted
 from service.data.formats.partitions import partition_values
 from service.data.formats.schema import Conventions, Schema, infer_schema
-from service.data.formats.streams import BAD_BYTE, byte_chunks, open_archive, text_chunks
+from service.data.formats.streams import BAD_BYTE, byte_chunks, text_chunks
+from service.data.formats.zips import open_archive
 from service.specs.data import Read
+from trainop.picture_folders import is_clutter
+
+_MEMBERS_SEEN = 20_000
 
 RangeReader = Callable[[int, int], bytes]
 """Returns a file's bytes from a start up to a stop."""
@@ -44,11 +49,17 @@ class Sample:
 
     @cached_property
     def members(self) -> list[str] | None:
-        """The names in a zip archive, or None for any other file."""
+        """The first names in a zip archive, or None for any other file."""
         if not self.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             return None
-        with open_archive(self.source.path) as archive:
-            return archive.namelist()
+        names: list[str] = []
+
+        def note(member: ZipInfo) -> None:
+            if len(names) < _MEMBERS_SEEN and not is_clutter(member.filename):
+                names.append(member.filename)
+
+        with open_archive(self.source.path, note):
+            return names
 
     @cached_property
     def text(self) -> str:

@@ -1,48 +1,48 @@
 """Which class each picture of an archive is in, by its folder."""
 
 import posixpath
-from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from service.data.files import InvalidData
+from service.data.formats.archives import Index
 from service.data.formats.batches import quoted
 from service.specs.faults import listing
 
 _SPLITS = {"train", "training", "val", "valid", "validation", "dev", "test", "testing"}
+_LABELLED = """
+    SELECT name, below, nullif(substr(below, 1, max(instr(below, '/') - 1, 0)), '') AS label
+    FROM (SELECT name, substr(name, ?) AS below FROM entries WHERE kind = 'picture')
+"""
+_IN_TURNS = f"""
+    SELECT name, label FROM ({_LABELLED})
+    ORDER BY (row_number() OVER (PARTITION BY label ORDER BY name) - 1.0)
+        / count() OVER (PARTITION BY label), name
+"""
 
 
-class Classes(NamedTuple):
-    order: list[int]
-    """The classes take turns, so that the first rows are a fair sample."""
-    labels: list[str | None] | None
-    """None where all the pictures lie in one folder."""
-    warnings: list[str]
+class ClassFolders:
+    """A folder around all the pictures is no class."""
 
+    def __init__(self, index: Index) -> None:
+        self._query = index.query
+        (ends,) = index.query("SELECT min(name), max(name) FROM entries WHERE kind = 'picture'")
+        around = posixpath.commonpath(list(map(posixpath.dirname, ends)))
+        self._start = [len(around) + bool(around) + 1]
+        labels = index.query(f"SELECT DISTINCT label FROM ({_LABELLED}) ORDER BY 1", self._start)
+        self.names = [name for (name,) in labels if name]
+        if len(splits := [name for name in self.names if name.lower() in _SPLITS]) > 1:
+            raise InvalidData(
+                f"has the folders {listing(splits)}, which are splits and no classes; give each as "
+                "a folder or an archive of its own, in data.train, data.validation and data.test"
+            )
 
-def classes_of(paths: Sequence[str]) -> Classes:
-    """`paths` are sorted. A folder around all of them is no class."""
-    around = posixpath.commonpath([posixpath.dirname(paths[at]) for at in (0, -1)])
-    start = len(around) + bool(around)
-    folders = (path[start:].partition("/") for path in paths)
-    labels = [folder if slash else None for folder, slash, _ in folders]
-    counts = Counter(labels)
-    names = sorted(filter(None, counts))
-    if not names:
-        return Classes(list(range(len(paths))), None, [])
-    if len(splits := [name for name in names if name.lower() in _SPLITS]) > 1:
-        raise InvalidData(
-            f"has the folders {listing(splits)}, which are splits and no classes; give each as a "
-            "folder or an archive of its own, in data.train, data.validation and data.test"
-        )
-    warnings = [
-        f"the classes are the outer folders, so {quoted(path, 200)} is in "
-        f"{quoted(path[start:].partition('/')[0])}"
-        for path in [max(paths, key=lambda path: path.count("/"))]
-        if path.count("/", start) > 1
-    ]
-    seen, turns = Counter[str | None](), []
-    for label in labels:
-        turns.append(seen[label] / counts[label])
-        seen[label] += 1
-    return Classes(sorted(range(len(paths)), key=turns.__getitem__), labels, warnings)
+    def rows(self) -> Iterator[tuple[str, str | None]]:
+        """Paths and labels. The classes take turns, so that the first rows are a fair sample."""
+        return self._query(_IN_TURNS, self._start)
+
+    def warnings(self) -> list[str]:
+        nested = f"SELECT name, label FROM ({_LABELLED}) WHERE below LIKE '%/%/%' LIMIT 1"
+        return [
+            f"the classes are the outer folders, so {quoted(path, 200)} is in {quoted(label)}"
+            for path, label in self._query(nested, self._start)
+        ]

@@ -8,7 +8,8 @@ from safetensors import SafetensorError, safe_open
 from service.data.files import InvalidData, Source
 from service.data.formats.base import Format, Sample
 from service.data.formats.batches import check_size, quoted
-from service.data.formats.streams import is_gzip, open_archive
+from service.data.formats.streams import is_gzip
+from service.data.formats.zips import open_archive
 
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".npz", ".npy", ".joblib")
 

@@ -24,7 +24,7 @@ from service.data.formats.batches import (
     numbered,
     quoted,
 )
-from service.data.formats.streams import open_archive
+from service.data.formats.zips import open_archive
 from service.specs.faults import listing
 
 

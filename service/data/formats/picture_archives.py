@@ -4,26 +4,23 @@ import posixpath
 import re
 import shutil
 import tempfile
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from service.data.files import InvalidData, Source
-from service.data.formats.archives import Entry, is_tar, open_entries, plain_path
+from service.data.formats.archives import Entry, Index, is_tar, open_index, plain_path
 from service.data.formats.base import Reading, Sample, TableFormat
 from service.data.formats.batches import BATCH_BYTES, Batch, quoted
-from service.data.formats.class_folders import classes_of
+from service.data.formats.class_folders import ClassFolders
 from service.data.formats.conversion import as_written
 from service.data.formats.pictures import PICTURE
 from service.data.formats.schema import Conventions
 from service.specs.faults import listing
-from trainop.picture_folders import TABLE_SUFFIXES, is_picture
+from trainop.picture_folders import is_picture
 
 IMAGE, LABEL = "image", "label"
 _MAX_ROWS_IN_BATCH = 64
@@ -41,41 +38,10 @@ class _Table(NamedTuple):
     """Those that name pictures."""
 
 
-class _Contents:
-    def __init__(self, entries: list[Entry]) -> None:
-        self.entries = sorted(entries, key=lambda entry: entry.name)
-        self.pictures = [each for each in self.entries if each.open and is_picture(each.name)]
-        self.table: _Table | None = None
-        for first, second in pairwise(self.pictures):
-            if first.name == second.name:
-                raise InvalidData(f"holds {quoted(first.name, 200)} twice")
-        if not self.pictures:
-            raise InvalidData("holds no picture; links are not followed")
-
-    def named(self, cell: str | None, table: str) -> Entry | None:
-        """From the table's folder, from the archive's root, or by a name that only one has."""
-        path = plain_path((cell or "").strip())
-        ways = posixpath.normpath(posixpath.join(posixpath.dirname(table), path)), path
-        return next(filter(None, map(self._by_path.get, ways)), self._by_name.get(path))
-
-    @cached_property
-    def _by_path(self) -> dict[str, Entry]:
-        return {each.name: each for each in self.pictures}
-
-    @cached_property
-    def _by_name(self) -> dict[str, Entry]:
-        names = [posixpath.basename(each.name) for each in self.pictures]
-        counts, pairs = Counter(names), zip(names, self.pictures, strict=True)
-        return {name: each for name, each in pairs if counts[name] == 1}
-
-    def left_out(self) -> Iterator[str]:
-        table = self.table and self.table.source.name
-        links = [each.name for each in self.entries if not each.open]
-        files = (each.name for each in self.entries if each.open and each.name != table)
-        others = [name for name in files if not is_picture(name)]
-        for names, what in ((links, "links, which are not followed"), (others, "other files")):
-            if names:
-                yield f"left out {what}: {len(names):,}, such as {quoted(names[0], 200)}"
+class _Row(NamedTuple):
+    entry: Entry | None
+    path: str | None
+    label: str | None = None
 
 
 class PictureArchive(TableFormat):
@@ -86,66 +52,82 @@ class PictureArchive(TableFormat):
         self._tables = tables
 
     def recognises(self, sample: Sample) -> bool:
-        if not is_tar(sample.head):
-            names = sample.members or []
-        elif _NAMED_IN_TAR.search(sample.head):
-            return True
-        else:
-            with open_entries(sample.source.path) as entries:
-                names = [each.name for each in entries]
+        if is_tar(sample.head):
+            if _NAMED_IN_TAR.search(sample.head):
+                return True
+            with open_index(sample.source.path) as index:
+                return bool(index.first("picture", 1))
+        names = sample.members or []
         is_other = any(name.endswith(_OF_OTHER_FILES) for name in names)
         return not is_other and any(map(is_picture, names))
 
     def batches(self, source: Source, wanted: Collection[str] | None = None) -> Iterator[Batch]:
-        with self._open(source) as found:
-            if table := found.table:
-                yield from _rows_of_table(found, table, wanted)
+        with self._open(source) as (index, table):
+            if table:
+                yield from _rows_of_table(index, table, wanted)
             else:
-                yield from _rows_of_folders(found.pictures, wanted)
+                yield from _rows_of_folders(index, wanted)
 
     def conventions(self, source: Source) -> Conventions:
-        with self._open(source) as found:
-            table = found.table
+        with self._open(source) as (_, table):
             return table.format.conventions(table.source) if table else Conventions(is_typed=True)
 
     def reading(self, source: Source) -> Reading:
-        with self._open(source) as found:
-            if table := found.table:
-                own = table.format.reading(table.source)
-                note = f"the rows are those of {quoted(table.source.name, 200)}"
-                return own._replace(warnings=[note, *own.warnings, *found.left_out()])
-            classes = classes_of([each.name for each in found.pictures])
-            return Reading(warnings=[*classes.warnings, *found.left_out()])
+        with self._open(source) as (index, table):
+            if not table:
+                return Reading(warnings=[*ClassFolders(index).warnings(), *_left_out(index, "")])
+            own, name = table.format.reading(table.source), table.source.name
+            note = f"the rows are those of {quoted(name, 200)}"
+            return own._replace(warnings=[note, *own.warnings, *_left_out(index, name)])
 
     @contextmanager
-    def _open(self, source: Source) -> Iterator[_Contents]:
-        with open_entries(source.path) as entries, tempfile.TemporaryDirectory() as folder:
-            found = _Contents(entries)
-            named = (at for at in entries if at.open and at.name.lower().endswith(TABLE_SUFFIXES))
+    def _open(self, source: Source) -> Iterator[tuple[Index, _Table | None]]:
+        with open_index(source.path) as index, tempfile.TemporaryDirectory() as folder:
+            if not index.first("picture", 1):
+                raise InvalidData("holds no picture; links are not followed")
             tables = []
-            for number, entry in zip(range(_MAX_TABLES_TRIED), named, strict=False):
+            for number, entry in enumerate(index.first("table", _MAX_TABLES_TRIED)):
                 copy = source._replace(name=entry.name, path=Path(folder, str(number)))
-                with entry.opened() as content, copy.path.open("wb") as file:
+                with entry.open() as content, copy.path.open("wb") as file:
                     shutil.copyfileobj(content, file)
-                tables += self._naming_pictures(copy, found) if entry.size else []
+                tables += self._naming_pictures(copy, index) if entry.size else []
             if len(tables) > 1:
                 names = listing(quoted(each.source.name) for each in tables)
                 raise InvalidData(f"has several tables that name pictures ({names}); keep one")
-            found.table = next(iter(tables), None)
-            yield found
+            yield index, next(iter(tables), None)
 
-    def _naming_pictures(self, source: Source, found: _Contents) -> list[_Table]:
+    def _naming_pictures(self, source: Source, index: Index) -> list[_Table]:
         sample = Sample(source)
         for format_ in (each for each in self._tables if each.recognises(sample)):
             with _errors_of(source), suppress(StopIteration):
                 columns = [
                     name
                     for name, cells in next(format_.rows(source)).columns.items()
-                    for texts in [as_written(cells[:_ROWS_TRIED]).to_pylist()]
-                    if any(found.named(text, source.name) for text in texts)
+                    if any(row.entry for row in _named(index, source, cells[:_ROWS_TRIED]))
                 ]
                 return [_Table(source, format_, columns)] if columns else []
         return []
+
+
+def _named(index: Index, table: Source, cells: pa.Array) -> Iterator[_Row]:
+    """From the table's folder, from the archive's root, or by a name that only one picture has."""
+    for cell in as_written(cells).to_pylist():
+        path = plain_path((cell or "").strip())
+        beside = posixpath.normpath(posixpath.join(posixpath.dirname(table.name), path))
+        yield _Row(
+            index.picture(beside) or index.picture(path) or index.picture(path, "base"), cell
+        )
+
+
+def _left_out(index: Index, table: str) -> Iterator[str]:
+    for what, kinds in (
+        ("links, which are not followed", "'link'"),
+        ("other files", "'table', 'other'"),
+    ):
+        counted = f"SELECT count(), min(name) FROM entries WHERE kind IN ({kinds}) AND name != ?"
+        ((count, first),) = index.query(counted, [table])
+        if count:
+            yield f"left out {what}: {count:,}, such as {quoted(first, 200)}"
 
 
 @contextmanager
@@ -156,49 +138,49 @@ def _errors_of(table: Source) -> Iterator[None]:
         raise InvalidData(f"{table.name}: {error}") from None
 
 
-def _rows_of_folders(pictures: list[Entry], wanted: Collection[str] | None) -> Iterator[Batch]:
-    order, labels, _ = classes_of([each.name for each in pictures])
-    for span in _spans([pictures[at].size for at in order]):
-        entries = [pictures[at] for at in order[span]]
-        paths = [each.name for each in entries]
-        columns = {IMAGE: _column(entries, paths, wanted is None or IMAGE in wanted)}
-        if labels:
-            columns[LABEL] = pa.array([labels[at] for at in order[span]], pa.string())
-        yield Batch(len(paths), columns, paths.__getitem__, strings=[LABEL])
+def _rows_of_folders(index: Index, wanted: Collection[str] | None) -> Iterator[Batch]:
+    classes = ClassFolders(index)
+    for rows in _groups(_Row(index.picture(path), path, label) for path, label in classes.rows()):
+        columns = {IMAGE: _column(rows, wanted is None or IMAGE in wanted)}
+        if classes.names:
+            columns[LABEL] = pa.array([row.label for row in rows], pa.string())
+        paths = [row.path or "" for row in rows]
+        yield Batch(len(rows), columns, paths.__getitem__, strings=[LABEL])
 
 
-def _rows_of_table(
-    found: _Contents, table: _Table, wanted: Collection[str] | None
-) -> Iterator[Batch]:
+def _rows_of_table(index: Index, table: _Table, wanted: Collection[str] | None) -> Iterator[Batch]:
     def within(place: Callable[[int], str]) -> Callable[[int], str]:
         return lambda row: f"{table.source.name}, {place(row)}"
 
-    def cells(batch: Batch, name: str) -> tuple[list[Entry | None], list[str | None]]:
-        paths = as_written(batch.columns.get(name, pa.nulls(batch.rows, pa.string()))).to_pylist()
-        return [found.named(path, table.source.name) for path in paths], paths
+    def named(batch: Batch, name: str) -> Iterator[_Row]:
+        return _named(
+            index, table.source, batch.columns.get(name, pa.nulls(batch.rows, pa.string()))
+        )
 
     with _errors_of(table.source):
         for whole in table.format.rows(table.source):
-            sizes = [each.size if each else 0 for each in cells(whole, table.columns[0])[0]]
-            for batch in map(whole.slice, _spans(sizes)):
+            start = 0
+            for rows in _groups(named(whole, table.columns[0])):
+                batch = whole.slice(slice(start, start := start + len(rows)))
                 pictures = {
-                    name: _column(*cells(batch, name), wanted is None or name in wanted)
+                    name: _column(named(batch, name), wanted is None or name in wanted)
                     for name in table.columns
                 }
                 yield batch._replace(columns=batch.columns | pictures, place=within(batch.place))
 
 
-def _spans(sizes: list[int]) -> Iterator[slice]:
-    start = total = 0
-    for stop, size in enumerate(sizes, 1):
-        total += size
-        if total >= 8 * BATCH_BYTES or stop - start == _MAX_ROWS_IN_BATCH or stop == len(sizes):
-            yield slice(start, stop)
-            start, total = stop, 0
+def _groups(rows: Iterable[_Row]) -> Iterator[list[_Row]]:
+    group, total = [], 0
+    for row in rows:
+        group.append(row)
+        total += row.entry.size if row.entry else 0
+        if total >= 8 * BATCH_BYTES or len(group) == _MAX_ROWS_IN_BATCH:
+            yield group
+            group, total = [], 0
+    if group:
+        yield group
 
 
-def _column(
-    entries: Sequence[Entry | None], paths: Sequence[str | None], is_wanted: bool
-) -> pa.Array:
-    contents = (each.read() if each and is_wanted else None for each in entries)
-    return pa.array(list(zip(contents, paths, strict=True)), PICTURE)
+def _column(rows: Iterable[_Row], is_wanted: bool) -> pa.Array:
+    cells = [(row.entry.read() if row.entry and is_wanted else None, row.path) for row in rows]
+    return pa.array(cells, PICTURE)

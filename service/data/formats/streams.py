@@ -2,9 +2,7 @@
 
 import codecs
 import gzip
-import os
 import tempfile
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -16,13 +14,11 @@ import numpy as np
 from service.data.files import InvalidData, Source
 from service.data.formats.batches import BATCH_BYTES, MAX_ROW_BYTES, quoted
 from trainop.encodings import decode, guess_encoding
-from trainop.picture_folders import check_limits
 
 MAX_EXPANSION = 200
 ALWAYS_ALLOWED_BYTES = 1024**3
 BAD_BYTE = "\ufdd0"
 """A noncharacter. Where bad rows are kept, it stands for bytes that are no text."""
-_END_RECORDS_BYTES = 98
 _MARK_BAD_BYTES = "trainop.mark"
 
 codecs.register_error(_MARK_BAD_BYTES, lambda error: (BAD_BYTE, getattr(error, "end")))  # noqa: B009
@@ -110,26 +106,3 @@ def open_seekable(path: Path) -> Iterator[IO[bytes]]:
         unpacked.writelines(byte_chunks(path))
         unpacked.seek(0)
         yield unpacked
-
-
-@contextmanager
-def open_archive(path: Path) -> Iterator[zipfile.ZipFile]:
-    with open_seekable(path) as file, zipfile.ZipFile(_with_few_entries(file)) as archive:
-        check_limits(len(archive.filelist))
-        members = archive.infolist()
-        # zipfile stops at a member's declared size, but bounds each read only for these methods.
-        if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
-            raise InvalidData("is a zip archive with a compression other than deflate")
-        if any(member.flag_bits & 1 for member in members):
-            raise InvalidData("is protected by a password")
-        check_expansion(sum(member.file_size for member in members), path)
-        yield archive
-
-
-def _with_few_entries(file: IO[bytes]) -> IO[bytes]:
-    """Before zipfile lists them all. Only the 64-bit record at the end can count that many."""
-    file.seek(max(file.seek(0, os.SEEK_END) - _END_RECORDS_BYTES, 0))
-    record = file.read()
-    if record.startswith(b"PK\x06\x06"):
-        check_limits(int.from_bytes(record[32:40], "little"))
-    return file

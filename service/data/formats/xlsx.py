@@ -22,7 +22,8 @@ from service.data.formats.delimited.layout import (
 from service.data.formats.delimited.records import EMPTY_ROW, PADDING, Dialect, Record
 from service.data.formats.delimited.rows import batches_of
 from service.data.formats.schema import Conventions
-from service.data.formats.streams import open_archive, open_seekable
+from service.data.formats.streams import open_seekable
+from service.data.formats.zips import open_archive
 from service.specs.data import Read
 from service.specs.faults import choices_hint, listing, printable
 

@@ -92,16 +92,21 @@ def _as_rgb(pixels: tf.Tensor) -> tf.Tensor:
 
 
 def _resized(pixels: tf.Tensor, framing: Framing) -> tf.Tensor:
-    """With Pillow's kernels, and only the part that is kept."""
+    """As Pillow does: across, and then down, rounding after each. Only what is kept is computed."""
     own = tf.shape(pixels)[:2]
     whole = size = tf.constant([framing.height, framing.width])
     if framing.short_side:
         whole = own * framing.short_side // tf.reduce_min(own)
-    resized = tf.raw_ops.ScaleAndTranslate(
-        images=pixels[None],
-        size=size,
-        scale=tf.cast(whole / own, tf.float32),
-        translation=-tf.cast((whole - size) // 2, tf.float32),
-        kernel_type=framing.kernel,
-    )
-    return tf.saturate_cast(resized[0] + 0.5, tf.uint8)
+    scale, shift = tf.cast(whole / own, tf.float32), -tf.cast((whole - size) // 2, tf.float32)
+    for axis in (1, 0):
+        # The operation is several times as fast at shrinking the first axis.
+        turned = tf.transpose(pixels, [1, 0, 2])
+        resized = tf.raw_ops.ScaleAndTranslate(
+            images=turned[None],
+            size=[size[axis], tf.shape(turned)[1]],
+            scale=[scale[axis], 1.0],
+            translation=[shift[axis], 0.0],
+            kernel_type=framing.kernel,
+        )
+        pixels = tf.saturate_cast(resized[0] + 0.5, tf.uint8)
+    return pixels

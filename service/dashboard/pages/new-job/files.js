@@ -65,7 +65,7 @@ export function dropZone({ options, onStored, onRefused, onSpec, signal }) {
     }
   }
   const { zone, invite, showUpload } = dropArea({
-    hint: "A table, text, arrays, a Keras model, weights or a YAML spec",
+    hint: "A table, text, arrays, a zip of pictures, a Keras model, weights or a YAML spec",
     tooMany: "Drop one file at a time: the training data first.",
     take: store,
     signal,

@@ -8,7 +8,7 @@ import { fromYaml } from "../../lib/yaml.js";
 import { button, field } from "../../ui/controls.js";
 import { SEPARATORS } from "../../ui/data.js";
 import { prose } from "../../ui/parts.js";
-import { FILE_FIELDS, suitFile, suitTarget } from "./draft.js";
+import { FILE_FIELDS, holdsPictures, suitFile, suitTarget } from "./draft.js";
 import { describeFile } from "./files.js";
 import { groupList } from "./groups.js";
 import { choice, inputFor } from "./inputs.js";
@@ -148,7 +148,9 @@ export class SpecForm {
       ["/task", this.schema.properties.task],
       ["/train.class_weight", this.schema.$defs.Train.properties.class_weight],
     ]);
-    const first = main.filter((name) => schemas.has(name));
+    const hasPictures = key === "data" && holdsPictures(this.files.get(this.spec.data?.train));
+    const suited = (name) => (hasPictures && name === "text" ? ["image_size", "augment"] : name);
+    const first = main.flatMap(suited).filter((name) => schemas.has(name));
     const isPlaced = (name) =>
       [...first, ...reading].includes(name) ||
       SECTIONS.some((section) => section.main?.includes(`/${key}.${name}`));
