@@ -40,7 +40,7 @@ def everything(examples):
 
 
 def rows_of(examples):
-    return [row for _, row in examples.origins(np.arange(len(examples)))]
+    return [row for _, row, _ in examples.origins(np.arange(len(examples)))]
 
 
 @pytest.mark.parametrize(

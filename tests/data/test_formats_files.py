@@ -34,6 +34,7 @@ from service.data.formats import (
     streams,
     to_numpy,
 )
+from tests.support.pictures import photos
 
 Save = Callable[[str, bytes], Source]
 
@@ -86,6 +87,7 @@ FILES = {
     "npz": npz_bytes(x=np.ones((2, 3)), y=["a", "b"]),
     "xlsx": xlsx_bytes(["a", "b"], [1, "x"]),
     "tfrecord": TFRECORD,
+    "images": zip_bytes(photos(1)),
     "text": b"To be, or not\nto be, that is\n",
     "squad": squad_bytes({"text": "France", "answer_start": 12}),
     "keras": zip_bytes(KERAS_MEMBERS),

@@ -83,7 +83,7 @@ def test_held_out_rows_teach_nothing(load):
     dataset = load(
         {"a.csv": csv("x,c,y", rows)}, task="regression", target="y", features=["x", "c"]
     )
-    kept = np.array([row for _, row in origins(dataset.train)])
+    kept = np.array([row for _, row, _ in origins(dataset.train)])
     assert len(kept) == 270
     assert dataset.inputs.numbers[0].scale == pytest.approx((kept * 1.5).std())
     assert dataset.target.mean == pytest.approx((kept**2).mean())
@@ -100,7 +100,7 @@ def test_origins_survive_drops_splits_and_several_files(load):
     assert 'dropped 30 rows of a.csv and 1 other file without a target ("y")' in dataset.warnings
     for examples in (dataset.train, dataset.validation):
         indices = np.random.default_rng(0).permutation(len(examples))
-        expected = [row + 1000 * (file == "b.csv") for file, row in examples.origins(indices)]
+        expected = [row + 1000 * (file == "b.csv") for file, row, _ in examples.origins(indices)]
         assert examples.take(indices)[NUMBERS][:, 0].tolist() == expected
     assert not set(origins(dataset.train)) & set(origins(dataset.validation))
 

@@ -126,7 +126,7 @@ def test_documents_are_joined_by_the_end_token_and_cut_into_rows(load):
     assert unpadded(batch) == [list(b"abcde"), [END, *b"fgh", END], list(b"ijk")]
     assert batch[TARGET][0].tolist() == [*b"bcde", UNKNOWN]
     assert batch[TARGET][2].tolist() == [*b"jk", UNKNOWN, UNKNOWN, UNKNOWN]
-    assert rows.origins(np.array([0, 2])) == [("a.txt", 0), ("b.jsonl", 2)]
+    assert rows.origins(np.array([0, 2])) == [("a.txt", 0, None), ("b.jsonl", 2, None)]
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
@@ -192,7 +192,7 @@ def test_questions_about_one_context_stay_on_one_side(load, bert):
     files = squad({" ".join(WORDS[at : at + 20]): [[WORDS[at]]] * 3 for at in range(10)})
     dataset = load("question_answering", files, bert, 0.2, max_length=12)
     trained, held_out = (
-        {row // 3 for _, row in examples.origins(np.arange(len(examples)))}
+        {row // 3 for _, row, _ in examples.origins(np.arange(len(examples)))}
         for examples in (dataset.train, dataset.validation)
     )
     assert (len(trained), len(held_out), trained & held_out) == (8, 2, set())

@@ -61,7 +61,7 @@ def test_a_url_or_a_glob_reaches_the_trainer_as_local_files_in_order(host, root)
 def test_a_folder_of_pictures_reaches_the_trainer_as_one_archive(host, store, prefix, root):
     for name, content in (files := photos(2)).items():
         store.put(f"{prefix}/data/photos/{name}", content)
-    store.put(f"{prefix}/data/photos-2/red/9.jpg", b"")
+    store.put(f"{prefix}/data/photos-2/red/9.jpg", b"x")
     (source,) = gathered(host(storage_url=None), f"{root}/photos")
     (batch,) = read_columns(source, {"image": "image"})
     assert {each["path"]: each["bytes"] for each in batch["image"].to_pylist()} == files
