@@ -2,8 +2,9 @@
 
     make bench DATA=FOLDER [ONLY="mlp start"]
 
-The folder holds banking77/{train,test}.csv, tinyshakespeare.txt, winequality-red.csv and
-telco-churn.csv. The models are downloaded from the Hugging Face Hub.
+The folder holds banking77/{train,test}.csv, tinyshakespeare.txt, winequality-red.csv,
+telco-churn.csv, coffee-chat/train.jsonl and clothing/train.zip. The models are downloaded from the
+Hugging Face Hub.
 """
 
 import argparse
@@ -11,11 +12,21 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import endurance, growth, predictions, server, short_jobs, training
+from benchmarks.speed import (
+    endurance,
+    growth,
+    language,
+    pictures,
+    predictions,
+    server,
+    short_jobs,
+    tables,
+    training,
+)
 from benchmarks.speed.turns import Bench
 
 GROUPS = training.GROUPS | endurance.GROUPS | server.GROUPS | growth.GROUPS | predictions.GROUPS
-GROUPS |= short_jobs.GROUPS
+GROUPS |= short_jobs.GROUPS | language.GROUPS | pictures.GROUPS | tables.GROUPS
 
 
 def main() -> None:

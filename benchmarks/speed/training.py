@@ -90,6 +90,19 @@ def fastest_precision() -> str:
     return "float32" if lacks_bfloat16() else "mixed_bfloat16"
 
 
+def precisions() -> list[str]:
+    return list(dict.fromkeys(["float32", fastest_precision()]))
+
+
+def share_of_peak(bench: Bench, gflops: float, precision: str) -> str:
+    peak = max(
+        figure(*script(bench, at, "matmul_peak"), at, precision) for at in ("keras", "torch")
+    )
+    return (
+        f"{precision}: {gflops:.0f} GFLOP/s, {gflops / peak:.0%} of the matmul peak of {peak:.0f}"
+    )
+
+
 def mlp(bench: Bench) -> Findings:
     file, keras = mlp_file(bench), script(bench, "keras", "mlp_keras")
     torch = script(bench, "torch", "mlp_torch")
@@ -157,11 +170,7 @@ def fine_tune(bench: Bench) -> Findings:
         )
     for name, (reach, _) in peers.items():
         yield Ratio(name, rates["Trainop"], rates[name], "examples/s", at_least=reach)
-    peaks = [
-        figure(*script(bench, peer, "matmul_peak"), peer, precision) for peer in ("keras", "torch")
-    ]
-    used = rates["Trainop"] * BANKING_GFLOP
-    yield f"{used:.0f} GFLOP/s, {used / max(peaks):.0%} of the matmul peak of {max(peaks):.0f}"
+    yield share_of_peak(bench, rates["Trainop"] * BANKING_GFLOP, precision)
 
 
 def accuracy(bench: Bench) -> Findings:

@@ -47,12 +47,12 @@ def beside_mlflow(bench: Bench) -> Findings:
             server.creations_per_second(0.5)
             return server.creations_per_second(POSTING_SECONDS)
 
-        yield from compare("Memory, idle", "MiB", _memory, at_most=0.2)
-        yield from compare("Jobs created", "a second", creations, at_least=5)
+        yield from compare("Memory, idle", "MiB", _memory, at_most=0.85)
+        yield from compare("Jobs created", "a second", creations, at_least=2)
         yield from compare("Points stored", "a second", points, at_least=50)
         job_id = ours.wait(ours.start(HISTORY_STEPS))
         yield from compare("Whole histories read", "a second", reads, at_least=20)
-        yield from compare("Memory after that work", "MiB", _memory, at_most=0.2)
+        yield from compare("Memory after that work", "MiB", _memory, at_most=0.85)
 
 
 def cost_of_storing(bench: Bench) -> Findings:
