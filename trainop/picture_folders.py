@@ -3,7 +3,7 @@
 import os
 import re
 import tarfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -62,10 +62,16 @@ def walk(folder: Path) -> Iterator[Member]:
                     yield Member(below + entry.name, status.st_size, version, entry.is_symlink())
 
 
+def are_mostly_pictures(names: Collection[str]) -> bool:
+    """Unlike tables with a plot beside them."""
+    tables = sum(name.lower().endswith((*TABLE_SUFFIXES, ".parquet")) for name in names)
+    return sum(map(is_picture, names)) > tables
+
+
 def holds_pictures(members: Iterable[Member]) -> bool:
     """By the first of them, so that a huge folder of something else is soon passed over."""
     with suppress(OSError):
-        return any(is_picture(each.name) for each in islice(members, _MEMBERS_LOOKED_AT))
+        return are_mostly_pictures([each.name for each in islice(members, _MEMBERS_LOOKED_AT)])
     return False
 
 

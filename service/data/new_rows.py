@@ -1,8 +1,9 @@
 """Rows to predict for, from JSON or from a file, read as the training rows were."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import partial
 from itertools import islice
 from math import isfinite
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from service.data.formats.conversion import as_written, spell
 from service.data.formats.detection import detect_format
 from service.data.formats.known_reader import KnownReader
 from service.data.formats.numbers import MAX_EXACT_WHOLE
+from service.data.formats.pictures import is_pictures
 from service.data.formats.reading import QUESTION_COLUMNS, file_errors, read_questions
 from service.data.names import ColumnNames
 from service.data.row_schema import KnownColumn, RowSchema
@@ -130,8 +132,8 @@ class RowReader:
             table = format_ if isinstance(format_, TableFormat) else None
             has_points = bool(table and table.conventions(source).has_decimal_points)
         has_types = bool(table and table.is_typed and table.has_fixed_columns)
-        for batch in _batches(source, table, names):
-            batch = _renamed(batch, _spellings(names, batch.columns))
+        for batch in _batches(source, table, partial(self._spellings_in, names)):
+            batch = _renamed(batch, self._spellings_in(names, batch))
             unseen -= batch.columns.keys()
             if unseen and (table is None or table.has_fixed_columns):
                 break
@@ -153,6 +155,13 @@ class RowReader:
             raise InvalidData(
                 f"{source.name}: has no column {listing(map(quoted, sorted(unseen)))}"
             )
+
+    def _spellings_in(self, names: list[str], batch: Batch) -> dict[str, str]:
+        """A file's only column of pictures serves under any name."""
+        pictures = [name for name, cells in batch.columns.items() if is_pictures(cells)]
+        wanted = (each.name for each in self._schema.features if each.type == "image")
+        only = dict.fromkeys(wanted, pictures[0]) if len(pictures) == 1 else {}
+        return only | _spellings(names, batch.columns)
 
     def _read_optional(
         self, column: KnownColumn, batch: Batch, has_decimal_points: bool, new: NewRows
@@ -195,7 +204,9 @@ def _spellings(wanted: Collection[str], given: Collection[str]) -> dict[str, str
     return {name: spelling for name, spelling in found.items() if spelling is not None}
 
 
-def _batches(source: Source, table: TableFormat | None, names: list[str]) -> Iterator[Batch]:
+def _batches(
+    source: Source, table: TableFormat | None, spellings: Callable[[Batch], dict[str, str]]
+) -> Iterator[Batch]:
     if table is None:
         questions = read_questions(source)
         while group := list(islice(questions, _QUESTIONS_AT_ONCE)):
@@ -207,7 +218,7 @@ def _batches(source: Source, table: TableFormat | None, names: list[str]) -> Ite
     with file_errors(source.name):
         wanted: Iterable[str] | None = None
         if table.has_fixed_columns and (first := next(table.rows(source), None)):
-            wanted = _spellings(names, first.columns).values()
+            wanted = spellings(first).values()
         yield from table.rows(source, set(wanted or ()) or None)
 
 

@@ -70,6 +70,20 @@ def test_a_table_names_pictures_by_path_or_by_name(tmp_path):
     assert [content for _, content, _ in rows(path, "price", "file")] == [ONE] * 3 + [None]
 
 
+def test_ids_name_pictures_and_those_without_a_row_are_counted(tmp_path):
+    files = {f"part{n % 2}/{n}.png": ONE for n in range(4)} | {"l.csv": b"y,id\n0,1\n1,2\n0,3\n"}
+    path = write_zip(tmp_path / "a.zip", files)
+    assert rows(path, "y", "id") == [("1", ONE, "0"), ("2", ONE, "1"), ("3", ONE, "0")]
+    assert 'leaves out 1 of the pictures, such as "part0/0.png"' in info(path).warnings[0]
+    other = write_zip(tmp_path / "b.zip", files | {"l.csv": b"y,id\na,/a/part0/1.png\n"})
+    assert "tables, which name no picture" in info(other).warnings[0]
+
+
+def test_an_archive_may_hold_one_class(tmp_path):
+    path = write_zip(tmp_path / "a.zip", {"all/red/1.png": ONE})
+    assert (rows(path)[0][2], info(path).warnings) == ("red", ['has only the class "red"'])
+
+
 @pytest.mark.parametrize("cell", [ONE, {"bytes": ONE, "path": "a.png"}])
 def test_parquet_holds_pictures_as_bytes_or_as_hugging_face_does(tmp_path, cell):
     table = pa.table({"image": [None, cell], "label": ["a", "b"]})
@@ -87,8 +101,13 @@ def claiming(width, height):
     ("files", "cause"),
     [
         ({"train/a/1.png": ONE, "Test/a/2.png": ONE}, "are splits and no classes"),
+        ({"seg_train/1.png": ONE, "test1/2.png": ONE}, "are splits and no classes"),
+        ({"a.csv": b"a\n1", "b.csv": b"a\n1", "plot.png": ONE}, "unpack it first"),
         ({"a/1.png": ONE, "./a/1.png": ONE}, "twice"),
-        ({"1.png": ONE, "a.csv": b"f,y\n1.png,a\n", "b.csv": b"f,y\n1.png,a\n"}, "several tables"),
+        (
+            {**photos(1), "1.png": ONE, "a.csv": b"f,y\n1.png,a\n", "b.csv": b"f,y\n1.png,a\n"},
+            "several tables",
+        ),
         ({"a/1.png": claiming(20_000, 20_000)}, "a/1.png: the picture has more than 120,000,000"),
         ({"a/1.png": claiming(1, 40_000)}, "on a side"),
         ({"a/notes.txt": b"x"}, "Only pictures are read from an archive"),

@@ -82,6 +82,11 @@ def test_resizing_rounds_as_pillow_does():
     assert (ours != np.asarray(picture.resize((32, 32), 3))).mean() < 0.01
 
 
+def test_a_bmp_that_would_be_misread_is_refused():
+    others = [encoded(PICTURE.convert(mode), "BMP") for mode in ("P", "RGBA")]
+    assert WHOLE(others) == ["is a BMP of other than 24 bits"] * 2
+
+
 def test_what_cannot_be_decoded_says_why():
     cut = [KINDS[kind][:-40] for kind in ("jpeg", "png", "webp")]
     assert WHOLE([None, b"", b"<html>", *cut]) == [

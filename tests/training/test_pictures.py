@@ -144,7 +144,16 @@ def test_a_table_in_the_archive_gives_other_targets(trainer, picture_job, task, 
     lines = (f'{path},{at}.5,"{path[0]},{at % 2}x"' for at, path in enumerate(photos()))
     files = photos() | {"labels.csv": "\n".join(["file,number,tags", *lines])}
     job = picture_job(files=files, target=target) | {"task": task}
-    assert trainer.train(job, export=True).served()[1]["task"] == task
+    run = trainer.train(job, export=True)
+    assert run.served()[1]["task"] == task
+    new = write_zip(
+        trainer.folder / "new.zip", {f"{at}/a.jpg": files["red/0.jpg"] for at in ("test", "train")}
+    )
+    (scored,) = trainer.predictor(run, job).score_file(
+        Source("", new, "", keeps_bad_rows=True), ["file"]
+    )
+    assert scored.rows.kept["file"].to_pylist() == ["test/a.jpg", "train/a.jpg"]
+    assert not scored.rows.errors
 
 
 def test_a_bad_step_shows_its_pictures(trainer, picture_job):
@@ -157,6 +166,9 @@ def test_a_bad_step_shows_its_pictures(trainer, picture_job):
     ("first", "channels", "chosen", "expected"),
     [
         (lambda: keras.layers.Rescaling(0.5), 3, None, [127.5, 0, 25.5]),
+        (lambda: keras.layers.Rescaling(2, -1), 3, None, [1, -1, -0.6]),
+        (lambda: keras.layers.Normalization(mean=0.5, variance=0.25), 3, None, [1, -1, -0.6]),
+        (lambda: keras.layers.RandomBrightness(0.2), 3, None, [255, 0, 51]),
         (keras.layers.Identity, 3, None, [1, 0, 0.2]),
         (keras.layers.Identity, 3, "signed", [1, -1, -0.6]),
         (keras.layers.Identity, 1, None, [0.3218]),

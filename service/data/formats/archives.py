@@ -24,8 +24,8 @@ from trainop.picture_folders import TABLE_SUFFIXES, check_limits, is_clutter, is
 Kind = Literal["picture", "table", "link", "other"]
 _UTF8_NAME = 0x800
 _SCHEMA = """
-    CREATE TABLE entries (name TEXT PRIMARY KEY, base TEXT, kind TEXT, size INTEGER, header BLOB);
-    CREATE INDEX by_base ON entries (base);
+    CREATE TABLE entries (name TEXT PRIMARY KEY, stem TEXT, kind TEXT, size INTEGER, header BLOB);
+    CREATE INDEX by_stem ON entries (stem);
 """
 
 
@@ -56,7 +56,7 @@ class Index:
         kind = "picture" if is_picture(name) else "table" if is_table else "other"
         row = (
             name,
-            posixpath.basename(name),
+            stem_of(name),
             "link" if is_link else kind,
             size,
             pickle.dumps(header),
@@ -69,7 +69,7 @@ class Index:
     def first(self, kind: Kind, count: int) -> list[Entry]:
         return self._entries("kind = ? ORDER BY name LIMIT ?", kind, count)
 
-    def picture(self, value: str, by: Literal["name", "base"] = "name") -> Entry | None:
+    def picture(self, value: str, by: Literal["name", "stem"] = "name") -> Entry | None:
         """If there is just one."""
         found = self._entries(f"{by} = ? AND kind = 'picture' LIMIT 2", value)
         return found[0] if len(found) == 1 else None
@@ -106,6 +106,11 @@ def plain_path(name: str) -> str:
     """As it would be written on any system."""
     path = unicodedata.normalize("NFC", without_surrogates(name)).replace("\\", "/")
     return posixpath.normpath(path).lstrip("/")
+
+
+def stem_of(path: str) -> str:
+    name = posixpath.basename(path)
+    return name.rpartition(".")[0] if is_picture(name) else name
 
 
 def _add_tar(index: Index, tar: Any, path: Path) -> None:

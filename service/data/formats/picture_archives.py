@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from service.data.files import InvalidData, Source
-from service.data.formats.archives import Entry, Index, is_tar, open_index, plain_path
+from service.data.formats.archives import Entry, Index, is_tar, open_index, plain_path, stem_of
 from service.data.formats.base import Reading, Sample, TableFormat
 from service.data.formats.batches import BATCH_BYTES, Batch, quoted
 from service.data.formats.class_folders import ClassFolders
@@ -20,7 +20,7 @@ from service.data.formats.conversion import as_written
 from service.data.formats.pictures import PICTURE
 from service.data.formats.schema import Conventions
 from service.specs.faults import listing
-from trainop.picture_folders import is_picture
+from trainop.picture_folders import are_mostly_pictures, is_picture
 
 IMAGE, LABEL = "image", "label"
 _MAX_ROWS_IN_BATCH = 64
@@ -59,14 +59,14 @@ class PictureArchive(TableFormat):
                 return bool(index.first("picture", 1))
         names = sample.members or []
         is_other = any(name.endswith(_OF_OTHER_FILES) for name in names)
-        return not is_other and any(map(is_picture, names))
+        return not is_other and are_mostly_pictures(names)
 
     def batches(self, source: Source, wanted: Collection[str] | None = None) -> Iterator[Batch]:
         with self._open(source) as (index, table):
             if table:
                 yield from _rows_of_table(index, table, wanted)
             else:
-                yield from _rows_of_folders(index, wanted)
+                yield from _rows_of_folders(index, source, wanted)
 
     def conventions(self, source: Source) -> Conventions:
         with self._open(source) as (_, table):
@@ -75,10 +75,15 @@ class PictureArchive(TableFormat):
     def reading(self, source: Source) -> Reading:
         with self._open(source) as (index, table):
             if not table:
-                return Reading(warnings=[*ClassFolders(index).warnings(), *_left_out(index, "")])
+                return Reading(
+                    warnings=[
+                        *ClassFolders(index, source.keeps_bad_rows).warnings(),
+                        *_left_out(index, ""),
+                    ]
+                )
             own, name = table.format.reading(table.source), table.source.name
-            note = f"the rows are those of {quoted(name, 200)}"
-            return own._replace(warnings=[note, *own.warnings, *_left_out(index, name)])
+            notes = [_rows_note(index, table), *own.warnings, *_left_out(index, name)]
+            return own._replace(warnings=notes)
 
     @contextmanager
     def _open(self, source: Source) -> Iterator[tuple[Index, _Table | None]]:
@@ -100,29 +105,53 @@ class PictureArchive(TableFormat):
         sample = Sample(source)
         for format_ in (each for each in self._tables if each.recognises(sample)):
             with _errors_of(source), suppress(StopIteration):
-                columns = [
-                    name
-                    for name, cells in next(format_.rows(source)).columns.items()
-                    if any(row.entry for row in _named(index, source, cells[:_ROWS_TRIED]))
-                ]
+                columns = _picture_columns(index, source, next(format_.rows(source)))
                 return [_Table(source, format_, columns)] if columns else []
         return []
+
+
+def _picture_columns(index: Index, table: Source, batch: Batch) -> list[str]:
+    """Those with file names, or else the first with ids. A label of digits is none: it repeats."""
+    found = {
+        name: [row for row in _named(index, table, cells[:_ROWS_TRIED]) if row.entry]
+        for name, cells in batch.columns.items()
+    }
+    named = [name for name, rows in found.items() if any(is_picture(at.path or "") for at in rows)]
+    least = 0.9 * min(batch.rows, _ROWS_TRIED)
+    return named or [name for name in found if len({at.path for at in found[name]}) >= least][:1]
 
 
 def _named(index: Index, table: Source, cells: pa.Array) -> Iterator[_Row]:
     """From the table's folder, from the archive's root, or by a name that only one picture has."""
     for cell in as_written(cells).to_pylist():
-        path = plain_path((cell or "").strip())
+        path = plain_path(cell := (cell or "").strip())
         beside = posixpath.normpath(posixpath.join(posixpath.dirname(table.name), path))
-        yield _Row(
-            index.picture(beside) or index.picture(path) or index.picture(path, "base"), cell
-        )
+        entry = index.picture(beside) or index.picture(path)
+        if not entry and (entry := index.picture(stem_of(path), "stem")):
+            folders = {each.split("/")[-2] for each in (path, entry.name) if "/" in each}
+            entry = entry if len(folders) < 2 else None
+        yield _Row(entry, cell or None)
+
+
+def _rows_note(index: Index, table: _Table) -> str:
+    index.query("CREATE TABLE named (name TEXT PRIMARY KEY)")
+    for batch in table.format.rows(table.source):
+        for cells in (batch.columns[name] for name in table.columns if name in batch.columns):
+            for entry in filter(None, (row.entry for row in _named(index, table.source, cells))):
+                index.query("INSERT OR IGNORE INTO named VALUES (?)", [entry.name])
+    ((count, first),) = index.query(
+        "SELECT count(), min(name) FROM entries WHERE kind = 'picture' AND name NOT IN named"
+    )
+    note = f"the rows are those of {quoted(table.source.name, 200)}"
+    rest = f", which leaves out {count:,} of the pictures, such as {quoted(first or '', 200)}"
+    return note + rest * bool(count)
 
 
 def _left_out(index: Index, table: str) -> Iterator[str]:
     for what, kinds in (
         ("links, which are not followed", "'link'"),
-        ("other files", "'table', 'other'"),
+        ("tables, which name no picture", "'table'"),
+        ("other files", "'other'"),
     ):
         counted = f"SELECT count(), min(name) FROM entries WHERE kind IN ({kinds}) AND name != ?"
         ((count, first),) = index.query(counted, [table])
@@ -138,8 +167,10 @@ def _errors_of(table: Source) -> Iterator[None]:
         raise InvalidData(f"{table.name}: {error}") from None
 
 
-def _rows_of_folders(index: Index, wanted: Collection[str] | None) -> Iterator[Batch]:
-    classes = ClassFolders(index)
+def _rows_of_folders(
+    index: Index, source: Source, wanted: Collection[str] | None
+) -> Iterator[Batch]:
+    classes = ClassFolders(index, source.keeps_bad_rows)
     for rows in _groups(_Row(index.picture(path), path, label) for path, label in classes.rows()):
         columns = {IMAGE: _column(rows, wanted is None or IMAGE in wanted)}
         if classes.names:

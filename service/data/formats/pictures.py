@@ -58,6 +58,9 @@ def header_fault(content: bytes | None) -> str | None:
         return _TOO_LARGE
     except (OSError, ValueError, SyntaxError, struct.error):
         return "is damaged" if _START.match(content) else "is not JPEG, PNG, WebP, GIF or BMP"
+    # TensorFlow ignores a palette, and takes an unused fourth byte for transparency.
+    if content.startswith(b"BM") and content[28:29] != b"\x18":
+        return "is a BMP of other than 24 bits"
     return _TOO_LARGE if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE else None
 
 

@@ -25,6 +25,8 @@ _MAX_NAMED = 10
 _PICTURES_AT_ONCE = 64
 _DAMAGED = "damaged"
 _NAMED = "damaged: "
+_BLANK = "blank"
+_LEAST_CONTRAST = 17
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,20 @@ class ImageCodec(Codec[ImageInputs]):
                 counts[_DAMAGED] += 1
                 if counts[_DAMAGED] <= _MAX_NAMED:
                     counts[f"{_NAMED}{_name(path, chunk.records[ROW][at])} {pixels}"] += 1
+            elif np.ptp(pixels) < _LEAST_CONTRAST:
+                counts[_BLANK] += 1
         records = chunk.records[start : start + len(cells)]
         records[PIXELS] = chunk.writer.store(blobs)
         records[PATH] = chunk.writer.store([(path or "").encode() for path in paths])
 
     def parsing_warnings(self, stores: Stores) -> list[str]:
-        return [_damage_warning(store) for store in stores.present if store.count(_DAMAGED)]
+        warnings = [_damage_warning(store) for store in stores.present if store.count(_DAMAGED)]
+        if blank := sum(store.count(_BLANK) for store in stores.present):
+            warnings.append(
+                f"found almost no contrast in {counted(blank, 'picture')}; of 16 bits only the "
+                "upper 8 are read, and what is transparent becomes white"
+            )
+        return warnings
 
     def overlap_warnings(self, splits: Splits) -> list[str]:
         def digests(rows: Rows) -> Any:

@@ -75,7 +75,7 @@ class ImageInput(OwnModelInput):
         wanted = [*self.shape[:2], channels]
         if len(shapes) > 1 or not tf.TensorShape(shapes[0]).is_compatible_with(wanted):
             problem = f"should take pictures of shape {wanted}, and takes {str(shapes)[1:-1]}"
-            raise refuse("model", problem)
+            raise refuse("model", f"{problem}; data.image_size sets their side")
         if "int" in declared[0].dtype and self.scale.name != "raw":
             raise refuse("data.pixels", f"should be raw, as the model takes {declared[0].dtype}")
         return lambda pixels: as_declared(model, [scaled(pixels, self.scale, channels)])

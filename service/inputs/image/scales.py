@@ -1,5 +1,6 @@
 """The ranges in which models get their pixels, and which of them a Keras model expects."""
 
+import math
 from typing import Any
 
 import keras
@@ -19,6 +20,7 @@ SCALES = {
         PixelScale("caffe", (103.939, 116.779, 123.68), (1, 1, 1), is_bgr=True),
     )
 }
+_MAX_UNIT_SPREAD = 1
 _LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 # The networks of keras.applications that do not scale their input, each by a layer of its own.
 _APPLICATIONS = {
@@ -38,13 +40,26 @@ _APPLICATIONS = {
 
 def scale_for(model: keras.Model) -> tuple[PixelScale, str]:
     """With the reason, for the plan."""
-    if layer := own_scaling(model):
-        return SCALES["raw"], f'from 0 to 255 (raw), since "{layer}" expects them so'
-    names = {each.name for each in layers_within(model)}
+    names = {each.name: each for each in layers_within(model)}
+    ranged = (name for name, at in names.items() if np.max(getattr(at, "value_range", 0) or 0) > 1)
+    if layer := own_scaling(model) or next(ranged, None):
+        if _spread(names.get(layer)) <= _MAX_UNIT_SPREAD:
+            return SCALES["unit"], f'from 0 to 1 (unit), since "{layer}" seems to expect them so'
+        return SCALES["raw"], f'from 0 to 255 (raw), since "{layer}" seems to expect them so'
     for marker, (network, scale) in _APPLICATIONS.items():
         if marker in names:
             return SCALES[scale], f"as keras.applications prepares them for {network} ({scale})"
     return SCALES["unit"], "from 0 to 1 (unit), since none of its layers scales them"
+
+
+def _spread(layer: keras.Layer | None) -> float:
+    """The difference between two inputs that it brings down to 1."""
+    if isinstance(layer, keras.layers.Rescaling):
+        return 1 / float(np.max(np.abs(layer.scale)) or 1)
+    if isinstance(layer, keras.layers.Normalization | keras.layers.BatchNormalization):
+        variance = getattr(layer, "moving_variance", getattr(layer, "variance", None))
+        return math.inf if variance is None else float(np.sqrt(np.max(np.asarray(variance))))
+    return math.inf
 
 
 def scaled(pixels: Any, scale: PixelScale, channels: int = 3) -> Any:

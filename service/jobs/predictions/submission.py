@@ -60,11 +60,13 @@ def submit(
     columns = data.description["columns"] if data else []
     features = [column["name"] for column in columns if column["use"] == "feature"]
     keep = list(dict.fromkeys(options.keep))
-    named, names = check_file(context, file, options.read, inherited, features, keep)
+    # The worker finds these, whatever the file calls them.
+    pictures = [at["name"] for at in columns if (at["type"], at["use"]) == ("image", "feature")]
+    by_name = [name for name in features if name not in pictures]
+    named, names = check_file(context, file, options.read, inherited, by_name, keep)
     # Only its path tells which picture of an archive an answer is for.
     if named.name.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz", "/")):
-        pictures = [each["name"] for each in columns if each["type"] == "image"]
-        keep = [name for name in pictures if name in features and name not in keep] + keep
+        keep = [name for name in pictures if name not in keep] + keep
     prediction = Prediction(
         id=new_id(PREDICTION_PREFIX),
         job_id=job_id,
