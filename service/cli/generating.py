@@ -8,7 +8,7 @@ import click
 
 import trainop
 from service.cli import display
-from service.cli.options import checkpoint_name
+from service.cli.options import checkpoint_option
 from service.cli.remote import client_command, job_id
 
 
@@ -18,14 +18,7 @@ from service.cli.remote import client_command, job_id
 @click.option("--prompt", metavar="TEXT", help="Continue this as it stands, without a template.")
 @click.option("--message", metavar="TEXT", help="Answer this as a user's message in a chat.")
 @click.option("--system", metavar="TEXT", help="The chat's system message.")
-@click.option(
-    "--checkpoint",
-    metavar="best|latest|STEP",
-    default="best",
-    show_default=True,
-    callback=checkpoint_name,
-    help="0 is the model before training.",
-)
+@checkpoint_option(help="0 is the model before training.")
 @click.option("--max-tokens", type=click.IntRange(1), default=256, show_default=True)
 @click.option("--temperature", type=click.FloatRange(0), default=0, help="[default: 0, greedy]")
 @click.option("--top-p", type=click.FloatRange(0, 1), default=1, show_default=True)

@@ -52,7 +52,12 @@ def given_options(names: Iterable[str]) -> list[str]:
     return [name for name in names if context.get_parameter_source(name) == written]
 
 
-def checkpoint_name(_: click.Context, __: click.Parameter, text: str | None) -> str | int | None:
+def checkpoint_option(default: str | None = "best", help: str | None = None) -> Any:
+    options: dict[str, Any] = {"default": default, "show_default": True, "help": help}
+    return click.option("--checkpoint", metavar="best|latest|STEP", callback=_checkpoint, **options)
+
+
+def _checkpoint(_: click.Context, __: click.Parameter, text: str | None) -> str | int | None:
     if text is None or text in ("best", "latest"):
         return text
     if not (text.isdecimal() and len(text) < 19):

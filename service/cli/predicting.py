@@ -7,7 +7,7 @@ import click
 
 import trainop
 from service.cli import display
-from service.cli.options import Pairs, checkpoint_name, given_options, pairs_option, read_options
+from service.cli.options import Pairs, checkpoint_option, given_options, pairs_option, read_options
 from service.cli.remote import client_command, job_id, print_reply
 from service.cli.whole_files import predict_file
 from trainop.picture_folders import PICTURE_SUFFIXES
@@ -22,13 +22,7 @@ from trainop.picture_folders import PICTURE_SUFFIXES
     metavar="COLUMN=VALUE",
     help="One cell of the row, written as in the training file, or a picture's path. Repeatable.",
 )
-@click.option(
-    "--checkpoint",
-    metavar="best|latest|STEP",
-    default="best",
-    show_default=True,
-    callback=checkpoint_name,
-)
+@checkpoint_option()
 @click.option(
     "-o",
     "--output",

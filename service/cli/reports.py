@@ -6,7 +6,7 @@ import click
 
 import trainop
 from service.cli import display
-from service.cli.options import checkpoint_name
+from service.cli.options import checkpoint_option
 from service.cli.remote import client_command, job_id, print_reply
 
 
@@ -15,13 +15,7 @@ from service.cli.remote import client_command, job_id, print_reply
 @click.option(
     "--split", type=click.Choice(["validation", "test"]), default="validation", show_default=True
 )
-@click.option(
-    "--checkpoint",
-    metavar="best|latest|STEP",
-    default="best",
-    callback=checkpoint_name,
-    help="By default the best.",
-)
+@checkpoint_option()
 @click.option(
     "--cell",
     nargs=2,

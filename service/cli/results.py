@@ -6,7 +6,7 @@ import click
 
 import trainop
 from service.cli import display
-from service.cli.options import checkpoint_name
+from service.cli.options import checkpoint_option
 from service.cli.remote import client_command, job_id, print_reply, suggested_command
 from service.specs.export_formats import EXPORT_FORMATS
 
@@ -22,12 +22,7 @@ STEP = click.IntRange(0)
     default=".",
     help="A file or a folder.  [default: the current folder]",
 )
-@click.option(
-    "--checkpoint",
-    metavar="best|latest|STEP",
-    callback=checkpoint_name,
-    help="Any kept checkpoint, of a job in any state.",
-)
+@checkpoint_option(None, "Any kept checkpoint, of a job in any state.")
 @click.option(
     "--format",
     type=click.Choice(list(EXPORT_FORMATS)),

@@ -8,7 +8,7 @@ import click
 
 import trainop
 from service.cli import display
-from service.cli.options import checkpoint_name, given_options, read_options
+from service.cli.options import checkpoint_option, given_options, read_options
 from service.cli.remote import (
     JOB_FAILED_STATUS,
     client_command,
@@ -22,13 +22,7 @@ from service.cli.remote import (
 @client_command
 @click.argument("job")
 @click.argument("file")
-@click.option(
-    "--checkpoint",
-    metavar="best|latest|STEP",
-    default="best",
-    show_default=True,
-    callback=checkpoint_name,
-)
+@checkpoint_option()
 @read_options
 def evaluate(client: "trainop.Client", job: str, file: str, as_json: bool, **options: Any) -> None:
     """Report on a job's model for a file that has the target.
