@@ -28,6 +28,7 @@ TEXT_FIELDS = (
     *(f"data.{name}" for name in ("features", "exclude", "inputs.*", "split.group", "split.time")),
     *(f"data.read.{name}" for name in ("separator", "encoding", "sheet")),
     *(f"model.{name}" for name in ("file", "name", "revision", "tokenizer")),
+    "data.image",
     "data.messages",
     "data.chat_template",
     "evaluation.prompts",

@@ -24,10 +24,10 @@ STEPS = 250
 BATCH, WIDTH = 256, 1024
 
 
-def slow_take(feed: Feed, indices: np.ndarray, take=Feed.take) -> dict:
+def slow_take(feed: Feed, indices: np.ndarray, first: int | None = None, take=Feed.take) -> dict:
     """It spins in Python, and so competes with the loop for the GIL."""
     done = time.perf_counter() + len(indices) * STEP_SECONDS
-    arrays = take(feed, indices)
+    arrays = take(feed, indices, first)
     while time.perf_counter() < done:
         pass
     return arrays

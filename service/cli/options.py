@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -11,6 +11,7 @@ import trainop
 # Sections that may be written as their type alone.
 TYPED_SECTIONS = ("model", "optimizer", "schedule")
 
+Command = TypeVar("Command", bound=Callable[..., Any])
 Pairs = list[tuple[str, str]]
 
 
@@ -52,7 +53,9 @@ def given_options(names: Iterable[str]) -> list[str]:
     return [name for name in names if context.get_parameter_source(name) == written]
 
 
-def checkpoint_option(default: str | None = "best", help: str | None = None) -> Any:
+def checkpoint_option(
+    default: str | None = "best", help: str | None = None
+) -> Callable[[Command], Command]:
     options: dict[str, Any] = {"default": default, "show_default": True, "help": help}
     return click.option("--checkpoint", metavar="best|latest|STEP", callback=_checkpoint, **options)
 

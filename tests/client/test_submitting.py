@@ -126,7 +126,7 @@ def test_every_missing_file_is_named_before_anything_is_sent(client, server, fol
         client.submit(spec(data=data, init={"file": "*.*"}))
     assert raised.value.faults == [
         ("data.train", "there is no file gone.csv"),
-        ("data.train", "parts is a folder; name its files, such as parts/*.csv"),
+        ("data.train", "parts is a folder without pictures; name its files, such as parts/*.csv"),
         ("data.validation", "no file matches *.parquet"),
         ("init.file", "takes one file, and *.* matches several"),
     ]

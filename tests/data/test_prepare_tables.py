@@ -109,7 +109,7 @@ def test_the_split_is_stratified_seeded_and_capped(load):
     labels = ["a"] * 700 + ["b"] * 299 + ["alone"]
     files = {"a.csv": csv("x,y", enumerate(labels))}
     first, other = (origins(load(files, target="y", split_seed=seed).validation) for seed in (0, 1))
-    assert Counter(labels[row] for _, row in first) == {"a": 70, "b": 30}
+    assert Counter(labels[row] for _, row, _ in first) == {"a": 70, "b": 30}
     assert first != other
     many = {"b.csv": csv("x,y", enumerate("ab" * 6000))}
     assert len(load(many, target="y", validation_fraction=0.9).validation) == 10_000

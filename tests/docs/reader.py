@@ -58,7 +58,7 @@ class Service:
 
     def __init__(self, stack, table, chat_model):
         self.chat_model = chat_model.as_uri()
-        self.vision_model = write_vision_model(chat_model.with_name("resnet"), "resnet").as_uri()
+        self.vision_model = write_vision_model(chat_model / "resnet", "resnet").as_uri()
         self.stack, self.table, self.url = stack, table, stack.client.url
         self.inside, self.spec = (
             Installation(stack.home),

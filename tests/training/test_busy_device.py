@@ -22,7 +22,11 @@ from service.training.runner.read_ahead import MAX_BLOCK_STEPS, ReadAhead
 from service.training.step.optimizer import Optimizer
 from tests.support.trainer import Run, assert_same_metrics, assert_same_run, merged
 
-MODEL = SimpleNamespace(fillers={"ids": -1}, input=SimpleNamespace(max_length=64))
+MODEL = SimpleNamespace(
+    fillers={"ids": -1},
+    input=SimpleNamespace(max_length=64, augmented=lambda batch, *_: batch),
+    task=SimpleNamespace(options=SimpleNamespace(train=SimpleNamespace(seed=0))),
+)
 
 
 class Texts:

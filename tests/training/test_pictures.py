@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from service.data.files import Source
 from service.inputs.image.augmentation import augmented
+from service.networks.vision.families.resnet import _max_pool
 from service.specs.faults import InvalidSpec
 from tests.support.language_models import model_of
 from tests.support.pictures import (
@@ -98,6 +99,15 @@ def test_a_job_with_augmentation_resumes_to_the_same_bytes(trainer, picture_job)
     resumed = trainer.train(job, resume=trainer.train(job, stop_at=3))
     assert all(np.array_equal(at, resumed.weights()[name]) for name, at in whole.weights().items())
     assert whole["loss"][0] != trainer.train(merged(job, data={"augment": []}))["loss"][0]
+
+
+@pytest.mark.parametrize("side", [7, 8])
+def test_the_stems_pooling_has_tensorflows_gradient(side):
+    values = tf.random.stateless_normal([2, side, side, 3], [0, 0])
+    with tf.GradientTape() as tape:
+        tape.watch(values)
+        pooled, gradient = _max_pool(values)
+    np.testing.assert_allclose(gradient(pooled), tape.gradient(pooled, values, pooled), rtol=1e-6)
 
 
 def test_frozen_blocks_keep_their_statistics_until_they_thaw(trainer, picture_job):

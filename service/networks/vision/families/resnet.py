@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 from typing import Annotated, Literal
 
 import keras
@@ -9,6 +10,7 @@ import tensorflow as tf
 from pydantic import BaseModel, Field
 
 from service.networks.network import Head
+from service.networks.transformer import formulas
 from service.networks.transformer.architecture import Config, bad_config
 from service.networks.transformer.family import Naming
 from service.networks.transformer.spec import Pretrained
@@ -70,7 +72,7 @@ class ResNet(VisionModel):
     def features(self, pixels: tf.Tensor, training: bool) -> tf.Tensor:
         hidden = tf.nn.relu(self.stem(pixels, training=training))
         # After the ReLU, padding with zeros changes no maximum.
-        hidden = tf.nn.max_pool2d(_padded(hidden, 1), 3, 2, "VALID")
+        hidden = formulas.apply(_max_pool, _padded(hidden, 1), training=training)
         for block in self.blocks:
             hidden = block(hidden, training=training)
         return tf.reduce_mean(tf.cast(hidden, tf.float32), [1, 2])
@@ -142,6 +144,19 @@ class FoldedBatchNormalization(keras.layers.BatchNormalization):
         scale = self.gamma * tf.math.rsqrt(self.moving_variance + self.epsilon)
         offset = self.beta - self.moving_mean * scale
         return tf.nn.bias_add(convolve(inputs, scale), tf.cast(offset, inputs.dtype))
+
+
+def _max_pool(values: tf.Tensor) -> formulas.Differentiated:
+    """TensorFlow's own gradient has no deterministic form under XLA."""
+
+    def gradient(upstream: tf.Tensor) -> tf.Tensor:
+        spans = [slice(start, start - 2 or None, 2) for start in range(3)]
+        with tf.GradientTape() as tape:
+            tape.watch(values)
+            largest = reduce(tf.maximum, (values[:, y, x] for y in spans for x in spans))
+        return tape.gradient(largest, values, upstream)
+
+    return tf.nn.max_pool2d(values, 3, 2, "VALID"), gradient
 
 
 def _padded(values: tf.Tensor, by: int) -> tf.Tensor:
