@@ -76,6 +76,8 @@ class KnownReader(ColumnReader):
         return plain
 
     def _values(self, written: NumberParser, cells: pa.Array, batch: Batch) -> pa.Array:
+        if self._marks == ["."] and written.is_plain(".") and not self._notation.units:
+            return written.values(".")
         numbers = self._plain_numbers(written, cells, batch).cast(pa.float64())
         return pc.if_else(pc.is_nan(numbers), None, numbers)
 

@@ -121,7 +121,7 @@ class NumberParser:
 
     def invalid(self, mark: DecimalMark) -> NDArray[np.bool_]:
         """Whether each row is neither missing nor a number under `mark`."""
-        if self._is_plain(mark):
+        if self.is_plain(mark):
             return np.zeros(len(self._cells), bool)
         return ~np.asarray(self._fits[mark].fill_null(True))
 
@@ -137,21 +137,21 @@ class NumberParser:
 
     def values(self, mark: DecimalMark) -> pa.Array:
         """As float64, with null for a cell that is missing or is no number under `mark`."""
-        if self._is_plain(mark):
+        if self.is_plain(mark):
             return nan_as_null(self._plain)
         return self.plain_text(mark).cast(pa.float64())
 
     def plain_text(self, mark: DecimalMark) -> pa.Array:
         """The numbers with a decimal point and nothing else, and null for any other cell."""
         cells = self._cells
-        if not self._is_plain(mark):
+        if not self.is_plain(mark):
             cells = pc.if_else(self._fits[mark], cells, _NO_TEXT)
         for separator in _other(mark) + " '":
             if _occurs(separator, cells):
                 cells = pc.replace_substring(cells, separator, "")
         return pc.replace_substring(cells, mark, ".")
 
-    def _is_plain(self, mark: DecimalMark) -> bool:
+    def is_plain(self, mark: DecimalMark) -> bool:
         return self._plain is not None and (mark == self._plain_mark or not self._has_marks)
 
     @cached_property

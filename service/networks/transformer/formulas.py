@@ -10,6 +10,7 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+from tensorflow.python.eager import record
 
 Differentiated = tuple[tf.Tensor, Callable[[tf.Tensor], Any]]
 Formula = Callable[..., Differentiated]
@@ -26,7 +27,13 @@ _ACTIVATIONS = {
 
 def apply(formula: Formula, *inputs: tf.Tensor, training: bool) -> tf.Tensor:
     """Outside training it leaves the gradient out, as an export would have to store it."""
-    return tf.custom_gradient(formula)(*inputs) if training else formula(*inputs)[0]
+
+    def unrecorded(*given: tf.Tensor) -> Differentiated:
+        # Or an eager tape would hold every array that the formula makes on its way.
+        with record.stop_recording():
+            return formula(*given)
+
+    return tf.custom_gradient(unrecorded)(*inputs) if training else formula(*inputs)[0]
 
 
 def gelu(inputs: tf.Tensor) -> Differentiated:

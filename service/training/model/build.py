@@ -36,6 +36,7 @@ from service.training.model.variables import assign_roles
 
 # Networks are built and exported here, and only lent to the job's devices.
 HOST = "CPU:0"
+PROBE_TOKENS = 16
 
 
 class Preprocessing(BaseModel):
@@ -68,6 +69,9 @@ def build_model(spec: JobSpec, builder: Builder, dataset: Dataset) -> TrainableM
     with tf.device(HOST), clamping_indices() if spec.model.is_users_own else nullcontext():
         network, task = _network(spec, builder, given, dataset.target)
         batch = probe_batch(dataset.train)
+        if network.scored:
+            # Run eagerly, whole rows would take several times the memory of a real step.
+            batch = {key: each[:, :PROBE_TOKENS] for key, each in batch.items()}
         if spec.train.compile is True and any(each.dtype == tf.string for each in batch.values()):
             raise refuse("train.compile", "XLA cannot compile a model that takes strings")
         outputs = first_outputs(network, batch)
