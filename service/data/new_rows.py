@@ -16,7 +16,7 @@ from service.data.files import InvalidData, Source
 from service.data.formats import FORMATS, to_numpy
 from service.data.formats.base import TableFormat
 from service.data.formats.batches import Batch, numbered, quoted
-from service.data.formats.conversion import as_written, spell
+from service.data.formats.conversion import spell, written_column
 from service.data.formats.detection import detect_format
 from service.data.formats.known_reader import KnownReader
 from service.data.formats.numbers import MAX_EXACT_WHOLE
@@ -140,7 +140,7 @@ class RowReader:
             new = self._read(batch, has_points)
             new.errors |= {row: CellError(None, fault) for row, fault in batch.faults.items()}
             for name in keep:
-                cells = batch.columns[name] if has_types else _written(batch, name)
+                cells = batch.columns[name] if has_types else written_column(batch, name)
                 with file_errors(source.name):
                     new.kept[name] = cells.cast(types.setdefault(name, cells.type))
             if target and target.name in batch.columns:
@@ -228,13 +228,6 @@ def _renamed(batch: Batch, spellings: Mapping[str, str]) -> Batch:
         columns={name: batch.columns[given] for name, given in spellings.items()},
         strings=[name for name, given in spellings.items() if given in batch.strings],
         spelt=spelt and (lambda name: spelt(spellings[name])),
-    )
-
-
-def _written(batch: Batch, name: str) -> pa.Array:
-    cells = batch.columns.get(name, pa.nulls(batch.rows, pa.string()))
-    return (
-        batch.spelt(name) if batch.spelt and pa.types.is_floating(cells.type) else as_written(cells)
     )
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+import trainop
 from tests.support import disks
 from tests.support.faults import LEASE_SECONDS, STEPS, Result, gated_spec
 from tests.support.gates import Gates
@@ -65,3 +66,9 @@ def stack(tmp_path, gates, redis, database):
     with Stack(tmp_path, gates.environment, lease_seconds=LEASE_SECONDS, **settings) as stack:
         stack.run("migrate")
         yield stack
+
+
+@pytest.fixture(scope="module")
+def client(shared_stack):
+    with trainop.Client(shared_stack.client.url) as opened:
+        yield opened

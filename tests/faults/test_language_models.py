@@ -1,8 +1,6 @@
 """A language model from its file to its answers, through each way into a running service."""
 
 import json
-import os
-import signal
 import zipfile
 from pathlib import Path
 
@@ -11,9 +9,8 @@ import openai
 import pytest
 from playwright.sync_api import expect
 
-import trainop
 from tests.support.browser import button, chromium, visit
-from tests.support.faults import process_tree
+from tests.support.faults import kill_trainers
 from tests.support.servers import wait_for
 from tests.support.tiny_decoders import CHATS, chat, write_chats, write_decoder
 from tests.support.trainer import merged
@@ -40,22 +37,8 @@ def spec(base, data_root):
 
 
 @pytest.fixture(scope="module")
-def client(shared_stack):
-    with trainop.Client(shared_stack.client.url) as opened:
-        yield opened
-
-
-@pytest.fixture(scope="module")
 def job(client, spec):
     return client.wait(client.submit(spec))
-
-
-def kill_trainers(client):
-    """The children of the worker's fork server."""
-    (worker,) = client.workers()
-    _, _, *trainers = process_tree(worker.pid)
-    for pid in trainers:
-        os.kill(pid, signal.SIGKILL)
 
 
 def test_a_killed_job_ends_with_the_same_bytes(shared_stack, client, spec, job):

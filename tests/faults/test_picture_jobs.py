@@ -2,15 +2,12 @@
 
 import csv
 import json
-import os
-import signal
 
 import pytest
 from playwright.sync_api import expect
 
-import trainop
 from tests.support.browser import chromium, visit
-from tests.support.faults import process_tree
+from tests.support.faults import kill_trainers
 from tests.support.pictures import photos, write_folder, write_vision_model, write_zip
 from tests.support.servers import wait_for
 
@@ -37,12 +34,6 @@ def spec(folder, data_root):
 
 
 @pytest.fixture(scope="module")
-def client(shared_stack):
-    with trainop.Client(shared_stack.client.url) as opened:
-        yield opened
-
-
-@pytest.fixture(scope="module")
 def job(client, spec):
     return client.wait(client.submit(spec))
 
@@ -50,8 +41,7 @@ def job(client, spec):
 def test_a_killed_job_on_the_folders_url_ends_with_the_same_bytes(shared_stack, client, spec, job):
     again = client.submit(spec | {"data": spec["data"] | {"train": spec["data"]["train"].as_uri()}})
     wait_for(lambda: client.checkpoints(again), "a checkpoint")
-    for pid in process_tree(client.workers()[0].pid)[2:]:
-        os.kill(pid, signal.SIGKILL)
+    kill_trainers(client)
     assert client.wait(again).attempt == 2
     weights = (f"/jobs/{each.id}/checkpoints/latest/weights" for each in (job, again))
     assert len({shared_stack.client.http.get(at).raise_for_status().content for at in weights}) == 1

@@ -76,3 +76,11 @@ def kill(*pids):
     send(signal.SIGSTOP, *pids)
     send(signal.SIGKILL, *reversed(pids))
     wait_until_gone(*pids)
+
+
+def kill_trainers(client):
+    """The children of the worker's fork server."""
+    (worker,) = client.workers()
+    _, _, *trainers = process_tree(worker.pid)
+    for pid in trainers:
+        os.kill(pid, signal.SIGKILL)

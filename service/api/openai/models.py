@@ -6,7 +6,7 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from service.errors import NotFound
-from service.models import Job
+from service.models import Job, State
 
 FINE_TUNES: Select[Job] = (
     select(Job)
@@ -23,10 +23,10 @@ _PLAIN_STARTS = (
         Job.spec["data"]["chat_template"].as_string().is_(None),
         Job.spec["model"]["revision"].as_string().is_(None),
         func.coalesce(Job.spec["model"]["lora"]["base_type"].as_string(), "float32") == "float32",
-        Job.state != "failed",
+        Job.state != State.FAILED,
     )
     .order_by(None)
-    .order_by((Job.state == "succeeded").desc(), Job.id.desc())
+    .order_by((Job.state == State.SUCCEEDED).desc(), Job.id.desc())
 )
 _NAME = re.compile(r"(job_[0-9a-f]+)(?::ckpt-step-([0-9]{1,9}))?")
 

@@ -63,6 +63,13 @@ def as_written(cells: pa.Array) -> pa.Array:
     return as_text(cells)
 
 
+def written_column(batch: Batch, name: str) -> pa.Array:
+    cells = batch.columns.get(name, pa.nulls(batch.rows, pa.string()))
+    return (
+        batch.spelt(name) if batch.spelt and pa.types.is_floating(cells.type) else as_written(cells)
+    )
+
+
 def _composed(text: pa.Array) -> pa.Array:
     """In NFC, so that an accent that macOS stored apart from its letter makes no new label."""
     if not pc.string_is_ascii(text).false_count:

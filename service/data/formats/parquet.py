@@ -120,7 +120,8 @@ class Parquet(TableFormat):
 
 def _picture_columns(file: pq.ParquetFile, names: list[str]) -> list[str]:
     """By their first rows."""
-    names = [name for name in names if may_hold_pictures(file.schema_arrow.field(name).type)]
+    schema = file.schema_arrow
+    names = [name for name in names if may_hold_pictures(schema.field(name).type)]
     batches = file.iter_batches(_ROWS_SHOWING_PICTURES, columns=names) if names else iter(())
     first = next(batches, None)
     return [name for name in names if first and holds_pictures(_plain(first[name], False))]

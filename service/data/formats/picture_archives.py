@@ -148,13 +148,13 @@ def _rows_note(index: Index, table: _Table) -> str:
 
 
 def _left_out(index: Index, table: str) -> Iterator[str]:
-    for what, kinds in (
-        ("links, which are not followed", "'link'"),
-        ("tables, which name no picture", "'table'"),
-        ("other files", "'other'"),
+    for what, kind in (
+        ("links, which are not followed", "link"),
+        ("tables, which name no picture", "table"),
+        ("other files", "other"),
     ):
-        counted = f"SELECT count(), min(name) FROM entries WHERE kind IN ({kinds}) AND name != ?"
-        ((count, first),) = index.query(counted, [table])
+        counted = "SELECT count(), min(name) FROM entries WHERE kind = ? AND name != ?"
+        ((count, first),) = index.query(counted, [kind, table])
         if count:
             yield f"left out {what}: {count:,}, such as {quoted(first, 200)}"
 

@@ -16,7 +16,7 @@ from service.data.files import FileInfo, InvalidData, Source
 from service.data.formats.base import TableFormat, suffix_of
 from service.data.formats.batches import Batch, quoted
 from service.data.formats.column_reader import ColumnReader, Kind
-from service.data.formats.conversion import as_written
+from service.data.formats.conversion import written_column
 from service.data.formats.detection import detect_format
 from service.data.formats.partitions import partition_values
 from service.data.formats.registry import FORMATS
@@ -153,9 +153,7 @@ def read_cells(source: Source, names: Sequence[str]) -> Iterator[tuple[str, list
     def texts(batch: Batch, wanted: str) -> list[str | None]:
         if (name := ColumnNames(batch.columns).find(wanted)) is None:
             return [None] * batch.rows
-        is_parsed = batch.spelt and pa.types.is_floating(batch.columns[name].type)
-        cells = batch.spelt(name) if batch.spelt and is_parsed else batch.columns[name]
-        return list(as_written(cells).to_pylist())
+        return list(written_column(batch, name).to_pylist())
 
     with file_errors(source.name):
         for batch in _table_format(detect_format(source)).rows(source):
