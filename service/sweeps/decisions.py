@@ -58,7 +58,8 @@ def decide(sweep: Sweep, spec: SweepSpec, trials: Sequence[TrialFacts]) -> Decis
 
     free = min(max(spec.parallel - busy, 0), MAX_CHANGES)
     pending = [trials[number] for number in stage.pending if number < len(trials)]
-    wanted = {each.number: each for each in [*(t for t in trials if t.is_revived), *pending]}
+    revived = [t for t in trials if t.is_revived and result(sweep.mode, t, None) is NoRank.PENDING]
+    wanted = {each.number: each for each in [*revived, *pending]}
     decision.queue = [t for t in wanted.values() if t.is_held and t.state not in BUSY][:free]
     scored = _scored_in_a_row(spec, sweep.mode, trials)
     undrawn = range(len(trials), spec.trials)[: free - len(decision.queue)]

@@ -155,3 +155,21 @@ def test_a_trial_is_tried_again_after_a_fault_of_its_device(site):
         protocol.Failed(code="internal", message="No CUDA.", is_fault_of_host=True)
     )
     assert outcome(played.run()) == expected
+
+
+@pytest.mark.parametrize("is_deleted", [False, True], ids=["succeeded", "deleted"])
+def test_a_revived_loser_that_can_train_no_more_does_not_hold_up_its_sweep(site, is_deleted):
+    played = PlayedSweep(site, halving=HALVING)
+    loser = next(each for each in played.run(trials=9)["trials"] if each["state"] == "cancelled")
+    site.steer(loser["job"], "resume")
+    site.client.patch(f"/jobs/{loser['job']}", json={"priority": 1})
+    attempt = played.claim()
+    played.steer("cancel")
+    if is_deleted:
+        attempt.stop()
+        assert site.client.delete(attempt.url).status_code == 204
+    else:
+        played.play(attempt)
+    assert (attempt.job_id, played.view()["state"]) == (loser["job"], "cancelled")
+    played.steer("resume")
+    assert played.run()["state"] == "succeeded"
