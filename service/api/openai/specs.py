@@ -9,12 +9,12 @@ from pydantic import Field
 
 from service.api.openai.shared import Body
 from service.models import Job, Json
+from service.networks import MODELS
 from service.specs.base import Count, Index, Name, Positive
 from service.specs.faults import Fault, InvalidSpec
 from service.specs.run import expecting
 
 LORA = {"rank": 16, "alpha": 32}
-LEARNING_RATE = 5e-4
 EPOCHS = 3
 BATCH_SIZE = 8
 MAX_LENGTH = 2048
@@ -81,6 +81,13 @@ class FineTuningRequest(Body):
             yield Fault("hyperparameters", "are given under method too; keep only those")
 
 
+def default_rate(model: Json) -> float:
+    """What `learning_rate_multiplier` multiplies. It is far lower without LoRA."""
+    rate = MODELS[model["type"]].default_rate(model)
+    assert rate
+    return rate
+
+
 def spec_of(wanted: FineTuningRequest, parent: tuple[Job, str | int] | None) -> Json:
     """`parent` is the job and the checkpoint, where `model` was fine-tuned here."""
     given = {
@@ -90,16 +97,22 @@ def spec_of(wanted: FineTuningRequest, parent: tuple[Job, str | int] | None) -> 
         if value != "auto"
     }
     batch_size = given.get("batch_size", BATCH_SIZE)
+    model: Json = {"type": "pretrained", "name": wanted.model, "lora": LORA}
+    init = None
+    if parent:
+        job, checkpoint = parent
+        model = job.spec["model"] | {"revision": job.pinned.get("revision")}
+        init = {"job": job.id, "checkpoint": checkpoint}
     spec: Json = {
         "name": wanted.suffix,
         "labels": wanted.metadata,
         "task": "language_modeling",
-        "model": {"type": "pretrained", "name": wanted.model, "lora": LORA},
+        "model": model,
         "data": {"train": wanted.training_file, "max_length": MAX_LENGTH},
         "optimizer": {"type": "adamw", "weight_decay": 0},
         "schedule": {
             "type": "linear",
-            "learning_rate": LEARNING_RATE * given.get("learning_rate_multiplier", 1),
+            "learning_rate": default_rate(model) * given.get("learning_rate_multiplier", 1),
             "warmup": {"ratio": 0.03},
         },
         "clip": {"global_norm": 1},
@@ -114,11 +127,7 @@ def spec_of(wanted: FineTuningRequest, parent: tuple[Job, str | int] | None) -> 
     # OpenAI trains on every row of the file.
     held_out = wanted.validation_file
     spec["data"] |= {"validation": held_out} if held_out else {"validation_fraction": 0}
-    if parent:
-        job, checkpoint = parent
-        spec["model"] = job.spec["model"] | {"revision": job.pinned.get("revision")}
-        spec["init"] = {"job": job.id, "checkpoint": checkpoint}
-    return spec
+    return spec | {"init": init} if init else spec
 
 
 def in_their_names(error: InvalidSpec) -> InvalidSpec:

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
 from service.api.openai.models import checkpoint_name
-from service.api.openai.specs import LEARNING_RATE
+from service.api.openai.specs import default_rate
 from service.jobs.views import EVENT_PREFIX
 from service.models import FINISHED, Checkpoint, Event, Job, JobData, Json, State
 from service.specs.base import as_list
@@ -62,10 +62,10 @@ class FineTuningCheckpoint(BaseModel):
 
 def view_fine_tune(session: Session, job: Job) -> FineTuningJob:
     spec, has_succeeded = job.spec, job.state == State.SUCCEEDED
-    rate = spec["schedule"].get("learning_rate")
+    rate, usual = spec["schedule"].get("learning_rate"), default_rate(spec["model"])
     hyperparameters = {
         "batch_size": spec["train"]["batch_size"],
-        "learning_rate_multiplier": round(rate / LEARNING_RATE, 9) if rate else "auto",
+        "learning_rate_multiplier": round(rate / usual, 9) if rate else "auto",
         "n_epochs": spec["train"]["epochs"] or "auto",
     }
     is_timed = job.state == State.RUNNING and job.eta_seconds is not None
