@@ -19,10 +19,15 @@ from service.data.tokenizer import (
 )
 from service.job_spec.parsing import parse_spec
 from service.protocol import JobInputs
+from service.specs.data import Data
 from service.specs.faults import InvalidSpec
+from service.specs.run import Evaluation, Train
 from service.tasks.language_modeling import corpus
 from service.tasks.question_answering.answers import SpanMetric, normalized_words, word_f1
+from service.tasks.question_answering.task import QuestionAnswering
+from service.tasks.task import TaskOptions
 from service.training.model.datasets import prepare
+from trainop.plugins import Plugin
 
 WORDS = [f"w{number}" for number in range(60)]
 END = 256
@@ -61,17 +66,18 @@ def roberta(gpt2):
 def load(tmp_path, monkeypatch):
     monkeypatch.setattr(records, "IN_MEMORY_BYTES", 0)
 
-    def load(task, files, tokenizer, validation_fraction=0, **data):
-        sources = []
-        for name, text in files.items():
-            (tmp_path / name).write_text(text, encoding="utf-8")
-            sources.append(Source(name, tmp_path / name, hashlib.sha256(text.encode()).hexdigest()))
+    def stored(name, text):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return Source(name, tmp_path / name, hashlib.sha256(text.encode()).hexdigest())
+
+    def load(task, files, tokenizer, validation_fraction=0, test=None, **data):
+        sources = {"data.train": [stored(*each) for each in files.items()]}
         data = {"train": list(files), "validation_fraction": validation_fraction, **data}
+        if test:
+            data["test"], sources["data.test"] = "test.json", [stored("test.json", test)]
         model = {"type": "pretrained", "name": "any"}
         spec = parse_spec({"task": task, "model": model, "data": data, "train": {"steps": 1}}).spec
-        return prepare(
-            JobInputs(spec=spec, files={"data.train": sources}, cache=tmp_path / "cache"), tokenizer
-        )
+        return prepare(JobInputs(spec=spec, files=sources, cache=tmp_path / "cache"), tokenizer)
 
     return load
 
@@ -182,10 +188,24 @@ def test_the_best_allowed_span_of_any_window_is_scored(load, bert):
     logits[0, 1] = 9  # In the question.
     logits[0, 3, 0] = logits[0, 10, 1] = 1.5  # Too long.
     logits[3, 7, 1] = 2  # One word too many.
-    scorer = SpanMetric(dataset.train.rows, max_answer_length=3)
+    scorer = SpanMetric(dataset.train.rows, max_answer_length=3, may_abstain=True)
     for part in (indices[:4], indices[4:]):
         scorer.add(part, {"logits": logits[part]})
     assert scorer.scores(loss=0) == pytest.approx({"exact_match": 2 / 3, "f1": 2.8 / 3})
+
+
+@pytest.mark.parametrize(("trained", "tested"), [([], ["w2"]), (["w1"], [])])
+def test_scores_abstain_only_where_predictions_do(load, bert, trained, tested):
+    files, test = squad({"w0 w1": [["w0"], trained]}), squad({"w2 w3": [tested]})["a.json"]
+    dataset = load("question_answering", files, bert, test=test)
+    options = TaskOptions(Data(train="a.json"), Train(steps=1), Evaluation(), Plugin())
+    scorer = QuestionAnswering(dataset.target, options).new_metric(dataset.test)
+    logits = np.zeros(dataset.test.take(np.arange(1))[TARGET].shape, np.float32)
+    logits[0, 0] = 1  # No answer is likeliest.
+    scorer.add(np.arange(1), {"logits": logits})
+    assert scorer.answered(scorer.question_of(0)).prediction == ("w2" if trained else "")
+    assert scorer.scores(loss=0)["exact_match"] == 0
+    assert any("always gives one" in each for each in dataset.warnings) == bool(trained)
 
 
 def test_questions_about_one_context_stay_on_one_side(load, bert):

@@ -19,7 +19,6 @@ from service.tasks.question_answering.windows import (
     CONTEXT_START,
     OFFSETS,
     QUESTION,
-    UNANSWERABLE,
     pairs_in,
 )
 
@@ -57,10 +56,10 @@ class Answered(NamedTuple):
 class SpanMetric:
     """A question's answer is the span, in any of its windows, with the highest sum of logits."""
 
-    def __init__(self, rows: Rows, max_answer_length: int) -> None:
+    def __init__(self, rows: Rows, max_answer_length: int, may_abstain: bool) -> None:
         self._rows = rows
         self._max_answer_length = max_answer_length
-        self._may_abstain = rows.store.count(UNANSWERABLE) > 0
+        self._may_abstain = may_abstain
         self._predictions: dict[int, _Prediction] = {}
 
     def add(self, indices: Indices, observed: Arrays) -> None:

@@ -128,3 +128,9 @@ def _warnings(stores: Stores, maker: WindowMaker) -> Iterator[str]:
     ):
         if count := sum(store.count(what) for store in stores.present):
             yield message.format(counted(count, "question"))
+    unanswerable = sum(store.count(UNANSWERABLE) for store in stores.present)
+    if unanswerable and not stores.train.count(UNANSWERABLE):
+        yield (
+            "every training question has an answer, so the model always gives one, and is wrong "
+            f"on the {counted(unanswerable, 'held-out question')} with none"
+        )

@@ -47,7 +47,8 @@ class QuestionAnswering(Task):
 
     def new_metric(self, examples: Examples | None) -> SpanMetric:
         assert isinstance(examples, StoredExamples)
-        return SpanMetric(examples.rows, self.options.data.max_answer_length)
+        longest = self.options.data.max_answer_length
+        return SpanMetric(examples.rows, longest, self.target.may_abstain)
 
     def new_report(self, examples: Examples | None = None) -> ReportBuilder:
         return QuestionReport(self.new_metric(examples))
