@@ -8,8 +8,11 @@ import click
 
 import trainop
 
-# Sections that may be written as their type alone.
-TYPED_SECTIONS = ("model", "optimizer", "schedule")
+# The sections that may be written as one of their fields alone, and that field.
+SHORT_FORMS = {
+    **dict.fromkeys(["model", "loss", "optimizer", "optimizer.second_moment", "schedule"], "type"),
+    "optimizer.weight_decay": "rate",
+}
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Pairs = list[tuple[str, str]]
@@ -25,6 +28,9 @@ def pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> 
 pairs_option = partial(click.option, multiple=True, callback=pairs)
 labels_option = pairs_option("--label", "labels", metavar="KEY=VALUE", help="Repeatable.")
 set_option = partial(pairs_option, "--set", "settings", metavar="PATH=VALUE")
+limit_option = click.option(
+    "-L", "--limit", type=click.IntRange(1, 10**9), default=30, show_default=True
+)
 
 
 def label_filters(texts: Iterable[str]) -> dict[str, str | None]:
@@ -74,10 +80,10 @@ def set_fields(document: dict[str, Any], settings: Iterable[tuple[str, str]]) ->
         splits = 1 if path.startswith("labels.") else 2 if path.startswith("data.types.") else -1
         *parents, last = path.split(".", splits)
         section = document
-        for name in parents:
-            inner = section.get(name)
-            if isinstance(inner, str) and section is document and name in TYPED_SECTIONS:
-                inner = {"type": inner}
+        for depth, name in enumerate(parents, 1):
+            inner, field = section.get(name), SHORT_FORMS.get(".".join(parents[:depth]))
+            if field and isinstance(inner, str | int | float):
+                inner = {field: inner}
             if not isinstance(inner, dict | None):
                 message = f"cannot set {path!r}: {name!r} has no fields; set it as a whole"
                 raise click.BadParameter(message, param_hint="--set")

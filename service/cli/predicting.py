@@ -9,6 +9,7 @@ import trainop
 from service.cli import display
 from service.cli.options import Pairs, checkpoint_option, given_options, pairs_option, read_options
 from service.cli.remote import client_command, job_id, print_reply
+from service.cli.saving import force_option, output_option
 from service.cli.whole_files import predict_file
 from trainop.picture_folders import PICTURE_SUFFIXES
 
@@ -23,13 +24,7 @@ from trainop.picture_folders import PICTURE_SUFFIXES
     help="One cell of the row, written as in the training file, or a picture's path. Repeatable.",
 )
 @checkpoint_option()
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(readable=False),
-    default=".",
-    help="A file or a folder, for the answers to FILE.  [default: the current folder]",
-)
+@output_option(help="A file or a folder, for the answers to FILE.  [default: the current folder]")
 @click.option(
     "--format",
     type=click.Choice(["csv", "parquet", "jsonl"]),
@@ -38,7 +33,7 @@ from trainop.picture_folders import PICTURE_SUFFIXES
 @click.option(
     "--keep", metavar="COLUMN", multiple=True, help="Copy it from FILE, such as an id. Repeatable."
 )
-@click.option("--force", is_flag=True, help="Replace a file that exists.")
+@force_option
 @read_options
 def predict(
     client: "trainop.Client",

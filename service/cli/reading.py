@@ -6,7 +6,7 @@ import click
 
 import trainop
 from service.cli import display
-from service.cli.options import label_filters
+from service.cli.options import label_filters, limit_option
 from service.cli.remote import (
     client_command,
     exit_unless_succeeded,
@@ -29,7 +29,7 @@ from service.cli.sweeping import watch_sweep
 )
 @click.option("--sweep", metavar="SWEEP", help="List its trials, which are otherwise left out.")
 @click.option("--sort", type=click.Choice(["newest", "best"]), default="newest", show_default=True)
-@click.option("-L", "--limit", type=click.IntRange(1, 10**9), default=30, show_default=True)
+@limit_option
 def ls(
     client: "trainop.Client",
     states: tuple[str, ...],

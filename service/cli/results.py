@@ -1,5 +1,6 @@
 """`download`, `metrics` and `checkpoints`."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -8,6 +9,7 @@ import trainop
 from service.cli import display
 from service.cli.options import checkpoint_option
 from service.cli.remote import client_command, job_id, print_reply, suggested_command
+from service.cli.saving import force_option, output_option, print_saved, save
 from service.specs.export_formats import EXPORT_FORMATS
 
 STEP = click.IntRange(0)
@@ -15,23 +17,17 @@ STEP = click.IntRange(0)
 
 @client_command
 @click.argument("job")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(readable=False),
-    default=".",
-    help="A file or a folder.  [default: the current folder]",
-)
+@output_option(help="A file or a folder.  [default: the current folder]")
 @checkpoint_option(None, "Any kept checkpoint, of a job in any state.")
 @click.option(
     "--format",
     type=click.Choice(list(EXPORT_FORMATS)),
-    help="Of the export.  [default: the one that the job ended with, or saved_model]",
+    help="Of the export.  [default: the job's own, or with --checkpoint saved_model]",
 )
 @click.option("--weights", is_flag=True, help="The weights, as safetensors.")
 @click.option("--averaged", is_flag=True, help="The weights' moving average, as safetensors.")
 @click.option("--tensorboard", is_flag=True, help="A zip of TensorBoard's event files.")
-@click.option("--force", is_flag=True, help="Replace a file that exists.")
+@force_option
 def download(
     client: "trainop.Client",
     job: str,
@@ -53,8 +49,6 @@ def download(
         raise click.UsageError("--tensorboard cannot be combined with --weights or --checkpoint")
     if format and (weights or tensorboard):
         raise click.UsageError("--format cannot be combined with --weights or --tensorboard")
-    if output == "-":
-        raise click.UsageError("--output should be a file or a folder")
     found = client.job(job_id(client, job))
     if not (weights or tensorboard or checkpoint is not None or found.state == "succeeded"):
         chosen = ["--format", format] if format else []
@@ -64,16 +58,9 @@ def download(
     options: dict[str, Any] = {} if checkpoint is None else {"checkpoint": checkpoint}
     options |= {"format": format} if format else {}
     options |= {"averaged": True} if averaged else {}
-    save: Any = client.download_weights if weights else client.download
-    save = client.download_tensorboard if tensorboard else save
-    try:
-        with display.transfers.shown("Downloading", meanwhile="Preparing the file") as on_download:
-            path = save(found, output, overwrite=force, on_download=on_download, **options)
-    except FileExistsError as error:
-        hint = "; choose another --output" + ", or add --force" * (not force)
-        raise OSError(f"{error.filename}: {error.strerror}{hint}") from None
-    saved = {"path": str(path), "size": path.stat().st_size}
-    print_reply(saved, as_json, lambda _: display.terminal.print_text(f"{path}\n"))
+    method: Any = client.download_weights if weights else client.download
+    method = client.download_tensorboard if tensorboard else method
+    print_saved(save(partial(method, found, output, **options), force), as_json)
 
 
 @client_command

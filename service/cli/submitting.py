@@ -8,7 +8,14 @@ import click
 
 import trainop
 from service.cli import display
-from service.cli.options import Pairs, labels_option, read_options, set_fields, set_option
+from service.cli.options import (
+    Pairs,
+    labels_option,
+    limit_option,
+    read_options,
+    set_fields,
+    set_option,
+)
 from service.cli.remote import (
     client_command,
     print_reply,
@@ -79,7 +86,7 @@ def upload(client: "trainop.Client", file: str, as_json: bool, **read: Any) -> N
 
 
 @client_command
-@click.option("-L", "--limit", type=click.IntRange(1, 10**9), default=30, show_default=True)
+@limit_option
 def files(client: "trainop.Client", limit: int, as_json: bool) -> None:
     """List the stored files, newest first."""
     print_reply(client.files(limit=limit), as_json, display.lists.print_files)

@@ -8,7 +8,14 @@ import click
 
 import trainop
 from service.cli import display
-from service.cli.options import Pairs, pairs_option, read_value, set_fields, set_option
+from service.cli.options import (
+    Pairs,
+    limit_option,
+    pairs_option,
+    read_value,
+    set_fields,
+    set_option,
+)
 from service.cli.remote import (
     client_command,
     print_reply,
@@ -89,7 +96,7 @@ def sweep(
 
 @client_command
 @click.option("-s", "--state", "states", metavar="STATE", multiple=True, help="Repeatable.")
-@click.option("-L", "--limit", type=click.IntRange(1, 10**9), default=30, show_default=True)
+@limit_option
 def sweeps(client: "trainop.Client", states: tuple[str, ...], limit: int, as_json: bool) -> None:
     """List sweeps, newest first."""
     print_reply(client.sweeps(state=states, limit=limit), as_json, display.sweeps.print_sweeps)

@@ -6,7 +6,7 @@ import click
 
 import trainop
 from service.cli import display
-from service.cli.options import label_filters
+from service.cli.options import label_filters, limit_option
 from service.cli.remote import client_command, for_each, print_reply
 
 TEST_SECONDS = 30
@@ -53,7 +53,7 @@ def test(client: "trainop.Client", webhook_id: str, as_json: bool) -> None:
 
 @client_command
 @click.argument("webhook_id")
-@click.option("-L", "--limit", type=click.IntRange(1, 10**9), default=30, show_default=True)
+@limit_option
 def deliveries(client: "trainop.Client", webhook_id: str, limit: int, as_json: bool) -> None:
     """List what was sent to a webhook, and what is pending."""
     print_reply(client.deliveries(webhook_id, limit=limit), as_json, display.fleet.print_deliveries)

@@ -1,6 +1,7 @@
 """`evaluate` and `predictions`, and what `predict` does with a file."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import click
 
 import trainop
 from service.cli import display
-from service.cli.options import checkpoint_option, given_options, read_options
+from service.cli.options import checkpoint_option, given_options, limit_option, read_options
 from service.cli.remote import (
     JOB_FAILED_STATUS,
     client_command,
@@ -17,6 +18,7 @@ from service.cli.remote import (
     print_reply,
     suggested_command,
 )
+from service.cli.saving import print_saved, save
 
 
 @client_command
@@ -46,7 +48,7 @@ def evaluate(client: "trainop.Client", job: str, file: str, as_json: bool, **opt
 
 @client_command
 @click.argument("job")
-@click.option("-L", "--limit", type=click.IntRange(1, 10**9), default=30, show_default=True)
+@limit_option
 def predictions(client: "trainop.Client", job: str, limit: int, as_json: bool) -> None:
     """List a job's predictions of whole files, newest first."""
     found = client.predictions(job_id(client, job), limit=limit)
@@ -66,8 +68,6 @@ def predict_file(
     from trainop.client.client import ROW_FORMATS
 
     # Before the work, which may take hours.
-    if output == "-":
-        raise click.UsageError("--output should be a file or a folder")
     if not ((target := Path(output)).is_dir() or output.endswith("/")):
         if not (format or target.suffix.lower() in ROW_FORMATS):
             raise click.UsageError(
@@ -76,20 +76,17 @@ def predict_file(
         if target.exists() and not force:
             raise OSError(f"{output}: exists already; choose another --output, or add --force")
     prediction = _start(client, job, file, **options)
-    again = suggested_command("predict", job, prediction.id, "-o", output)
+    flags = [*(["--format", format] if format else []), *(["--force"] if force else [])]
+    again = suggested_command("predict", job, prediction.id, "-o", output, *flags)
     prediction = _follow(client, prediction, again)
-    with display.transfers.shown("Downloading", meanwhile="Preparing the file") as on_download:
-        path = client.download_prediction(
-            prediction, output, format=format, overwrite=force, on_download=on_download
-        )
+    path = save(partial(client.download_prediction, prediction, output, format=format), force)
     if prediction.report and not as_json:
         scores = display.words.scores(prediction.report.metrics)
         terminal = display.terminal.Terminal(stderr=True)
         terminal.say(f"The file has the target: {scores}.")
         terminal.warn(prediction.report.warnings)
         terminal.hint(f"The whole report: {suggested_command('evaluate', job, prediction.id)}")
-    saved = {"path": str(path), "size": path.stat().st_size, "prediction": prediction}
-    print_reply(saved, as_json, lambda _: display.terminal.print_text(f"{path}\n"))
+    print_saved(path, as_json, prediction=prediction)
 
 
 def _start(client: "trainop.Client", job: str, file: str, **options: Any) -> "trainop.Prediction":

@@ -78,6 +78,27 @@ def test_set_reads_values_as_a_spec_would(path, text, expected):
     assert document == {"optimizer": "sgd"} | expected
 
 
+@pytest.mark.parametrize(
+    ("written", "path", "expected"),
+    [
+        ({"loss": "huber"}, "loss.delta", {"loss": {"type": "huber", "delta": 2}}),
+        (
+            {"optimizer": {"second_moment": "pow"}},
+            "optimizer.second_moment.exponent",
+            {"optimizer": {"second_moment": {"type": "pow", "exponent": 2}}},
+        ),
+        (
+            {"optimizer": {"weight_decay": 0.1}},
+            "optimizer.weight_decay.exclude",
+            {"optimizer": {"weight_decay": {"rate": 0.1, "exclude": "2"}}},
+        ),
+    ],
+)
+def test_set_keeps_what_a_short_form_stands_for(written, path, expected):
+    set_fields(written, [(path, "2")])
+    assert written == expected
+
+
 def test_errors_are_one_message(run, site, folder):
     def error(*arguments, status=1):
         result = run(*arguments, status=status)

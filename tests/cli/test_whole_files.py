@@ -47,6 +47,8 @@ def test_predict_saves_the_rows_and_can_come_back_to_them(site, run, job_id, ser
 
     saved = json.loads(run("predict", job_id, prediction["id"], "-o", "a.parquet", "--json").stdout)
     assert pq.read_table(saved["path"])["label"].to_pylist() == ["a", "b", None]
+    run("predict", job_id, prediction["id"])
+    assert "add --force" in run("predict", job_id, prediction["id"], status=1).stderr
     assert "0.75" in run("evaluate", job_id, prediction["id"]).stdout
     assert prediction["id"] in run("predictions", job_id).stdout
     run("delete", prediction["id"], "--yes")
@@ -63,12 +65,22 @@ def test_evaluate_takes_a_stored_file_and_a_failure_exits_with_3(site, run, job_
     assert failure.endswith("failed (out_of_memory): Memory ran out.\n")
 
 
+def test_the_command_that_comes_back_after_ctrl_c_saves_the_same_file(run, job_id, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("trainop.Client.wait_for_prediction", interrupt)
+    options = ["-o", "out.txt", "--format", "jsonl", "--force"]
+    assert " ".join(options) in run("predict", job_id, "new.csv", *options, status=130).stderr
+
+
 def test_mistakes_are_refused_before_any_work(site, run, job_id, folder):
     (folder / "bare.csv").write_text("length\n1\n")
     assert 'no column "species"' in run("evaluate", job_id, "bare.csv", status=1).stderr
     assert "cannot read" in run("predict", job_id, "none.csv", status=1).stderr
     assert "--force" in run("predict", job_id, "new.csv", "-o", "new.csv", status=1).stderr
     assert ".parquet" in run("predict", job_id, "new.csv", "-o", "out.xlsx", status=2).stderr
+    assert "a file or a folder" in run("predict", job_id, "new.csv", "-o", "-", status=2).stderr
     assert "--keep needs a FILE" in run("predict", job_id, "--keep", "id", status=2).stderr
     assert "either" in run("predict", job_id, "new.csv", "--row", "a=1", status=2).stderr
     assert site.get(f"/jobs/{job_id}/predictions")["data"] == []
