@@ -9,7 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from service.api import openapi
+from service.api import openapi_document
 from service.api.access import caller, needs
 from service.api.openapi import Resource
 from service.api.problems import database_is_full
@@ -85,7 +85,7 @@ def issue_ticket(session: Session) -> Response:
 @blueprint.operation("GET /openapi.json", "application/json")
 def get_openapi() -> Response:
     """Describe this API."""
-    return reply(openapi.document(current_app, version("trainop")))
+    return reply(openapi_document.document(current_app, version("trainop")))
 
 
 @blueprint.operation("GET /job-spec.schema.json", "application/json")
