@@ -1,7 +1,7 @@
 """A job that starts from another: finding that parent, and comparing the two."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from sqlalchemy.orm import Session
@@ -11,7 +11,6 @@ from service.job_spec.spec import JobSpec
 from service.jobs.checkpoints import find_checkpoint
 from service.jobs.listing import Search, newest
 from service.models import Checkpoint, Job, Json
-from service.protocol import InitialScores, as_metric
 from service.specs.faults import refuse
 from service.specs.init import Init
 
@@ -79,23 +78,3 @@ def _only_job_named(session: Session, name: str) -> Job:
         older = " and older ones" * (len(jobs) > MAX_NAMESAKES_LISTED)
         raise refuse("init.job", f'several jobs are named "{name}"; give an id: {ids}{older}')
     return jobs[0]
-
-
-def keep_initial_scores(job: Job, report: InitialScores) -> tuple[str, Json]:
-    """Gives the message and data of their event."""
-    own = {name: as_metric(score) for name, score in report.metrics.items()}
-    parents = {name: as_metric(float(score)) for name, score in (job.parent_metrics or {}).items()}
-    scores = {"metrics": own, "parent_metrics": parents}
-    job.initial_scores = {"step": report.step, **scores}
-    at = f"at checkpoint {job.pinned.get('init_checkpoint')}"
-    beside = (
-        f"The parent had {_summary(parents)} {at}, on its own validation rows."
-        if parents
-        else f"The parent has no scores {at}."
-    )
-    beside = f" {beside}" if job.init_job_id else ""
-    return f"Before the first step: {_summary(own)}.{beside}", {**scores, "best": False}
-
-
-def _summary(scores: Mapping[str, float]) -> str:
-    return ", ".join(f"{name.removeprefix(EVAL_PREFIX)} {at:.4g}" for name, at in scores.items())

@@ -6,7 +6,8 @@ from sqlalchemy import ColumnElement, delete, exists, func, insert, select
 from sqlalchemy.orm import Session
 
 from service import protocol
-from service.jobs import forks, rungs, states, steering
+from service.jobs import rungs, states, steering
+from service.jobs.initial_scores import keep_initial_scores
 from service.jobs.job_logs import append_log
 from service.jobs.reports import add_report
 from service.jobs.views import view_job
@@ -152,7 +153,7 @@ def _with_scores_as_metrics(job: Job, entries: Sequence[Entry]) -> Iterator[Entr
     """Lazily, as each entry may depend on what those before it have done to the job."""
     for entry in entries:
         if isinstance(entry, protocol.InitialScores) and job.initial_scores is None:
-            message, data = forks.keep_initial_scores(job, entry)
+            message, data = keep_initial_scores(job, entry)
             yield _points(entry.step, entry.metrics)
             yield protocol.Event(type="evaluation", step=entry.step, message=message, data=data)
         elif isinstance(entry, protocol.Finished) and entry.test_metrics:

@@ -36,7 +36,7 @@ class Worker(Base):
 
 
 class Request(Base):
-    """A plan, or an export on demand. The table keeps the name that it was released with."""
+    """For a plan, an export or a report. The table keeps the name that it was released with."""
 
     __tablename__ = "errands"
 

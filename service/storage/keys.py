@@ -1,7 +1,8 @@
 """Where things lie in storage."""
 
-FILES, JOBS, PREDICTIONS, REQUESTS = "files", "jobs", "predictions", "errands"
-SWEEPS = "sweeps"
+FILES, JOBS, PREDICTIONS, SWEEPS = "files", "jobs", "predictions", "sweeps"
+REQUESTS = "errands"
+"""Like their table, it keeps the name that it was released with."""
 
 
 def file_key(file_id: str) -> str:

@@ -56,7 +56,7 @@ def draw(spec: SweepSpec, number: int, history: Sequence[Observation] = ()) -> J
         for path, each in spec.search.items()
         if each.choice
     }
-    for params, value in _telling(history):
+    for params, value in _best_and_latest(history):
         own = {
             path: places[path][canonical(at)] if path in places else at
             for path, at in params.items()
@@ -67,7 +67,7 @@ def draw(spec: SweepSpec, number: int, history: Sequence[Observation] = ()) -> J
     return {path: _as_param(each, drawn[path]) for path, each in spec.search.items()}
 
 
-def _telling(history: Sequence[Observation]) -> list[Observation]:
+def _best_and_latest(history: Sequence[Observation]) -> list[Observation]:
     scored = [(each.value, at) for at, each in enumerate(history) if each.value is not None]
     best = {at for _, at in sorted(scored)[:MAX_BEST]}
     return [
