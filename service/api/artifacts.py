@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from service.api.access import caller
 from service.api.bodies import read_body
-from service.api.downloads import download
+from service.api.downloads import BYTES, download
 from service.api.openapi import Resource, checked
 from service.api.shared import Page, PageQuery, Query, Step, context, page, reply
 from service.errors import Conflict, NotFound
@@ -28,7 +28,7 @@ from trainop.documents import read_document
 
 blueprint = Resource("artifacts", __name__)
 
-ZIP, BYTES = "application/zip", "application/octet-stream"
+ZIP = "application/zip"
 
 
 class CheckpointView(BaseModel):

@@ -1,5 +1,6 @@
 """Reading a request's body: a document, files, or both."""
 
+import json
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from trainop.documents import MAX_BYTES, read_document
 
 MAX_PARTS = 1000
 MAX_FIELD_BYTES = 4096
+MAX_JSON_BYTES = 16 * 2**20
 READ_BYTES = 1 << 20
 _LARGE_SPEC = f"a spec may be at most {MAX_BYTES // 2**20} MiB"
 
@@ -43,6 +45,18 @@ def read_mapping(example: str) -> object:
     if not isinstance(document := read_document(read_body()), dict):
         raise refuse("body", f"should be a mapping, such as {example}")
     return document
+
+
+def read_json() -> tuple[str, object]:
+    """For a body that must not be taken for YAML: its text, and what that holds."""
+    too_large = f"the body is larger than the limit of {MAX_JSON_BYTES // 2**20} MiB"
+    try:
+        text = read_body(MAX_JSON_BYTES, too_large).decode("utf-8-sig")
+        return text, json.loads(text)
+    except ValueError as error:
+        raise BadRequest(f"the body is not readable as JSON: {error}") from None
+    except RecursionError:
+        raise BadRequest("the body is nested too deeply") from None
 
 
 def read_submission() -> tuple[object, list[Upload]]:

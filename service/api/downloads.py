@@ -11,6 +11,8 @@ from service.api.shared import context
 from service.errors import NotFound
 from service.storage.base import Remote
 
+BYTES = "application/octet-stream"
+
 
 def download(key: str, name: str, media_type: str) -> Response:
     with suppress(FileNotFoundError):

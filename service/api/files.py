@@ -124,7 +124,11 @@ def get_file(file_id: str, query: FileQuery) -> Response:
 @blueprint.operation("DELETE /files/<file_id>", status=204)
 def delete_file(session: Session, file_id: str) -> Response:
     """Delete a file that no unfinished job or prediction needs."""
+    delete_own_file(session, file_id)
+    return Response(status=204)
+
+
+def delete_own_file(session: Session, file_id: str) -> None:
     file = uploads.get_file(session, file_id, lock=True)
     check_owner(file)
     uploads.delete_file(session, context().storage, file)
-    return Response(status=204)

@@ -8,8 +8,9 @@ from flask import Response
 from pydantic import BaseModel
 
 from service import strict_json
+from service.api.bodies import read_json
 from service.api.openapi import Resource, checked
-from service.api.predict import read_json, waiting_for_a_model
+from service.api.predict import waiting_for_a_model
 from service.api.problems import as_problem
 from service.api.shared import context, reply
 from service.api.sockets import hang_up_check

@@ -11,10 +11,11 @@ from sqlalchemy.orm import Session
 from service.api.access import caller, check_owner
 from service.api.bodies import read_mapping, read_submission
 from service.api.openapi import Resource, Submission, checked
-from service.api.shared import CommaList, Page, PageQuery, context, page, reply
+from service.api.shared import CommaList, Page, PageQuery, check_choices, context, page, reply
 from service.api.sockets import hang_up_check
 from service.data.description import DataDescription
 from service.errors import Conflict
+from service.files.uploads import Upload
 from service.jobs import listing, requests, states, submission
 from service.jobs.drafts import Draft, check_job
 from service.jobs.full_disk import write_despite_full_disk
@@ -25,7 +26,6 @@ from service.protocol import Curve, Memory, ParameterCounts, RateCurve, Variable
 from service.scheduling.capacity import Capacity
 from service.scheduling.memory import memory_warning
 from service.scheduling.requirements import Requirements
-from service.specs.faults import choices_hint, refuse
 from service.specs.run import Train
 
 blueprint = Resource("jobs", __name__)
@@ -61,11 +61,6 @@ class JobQuery(PageQuery):
     """`best` groups the jobs by their metric, in alphabetical order."""
 
 
-def check_states(asked: list[str]) -> None:
-    for state in set(asked) - set(State):
-        raise refuse("state", f'"{state}" is unknown; {choices_hint(state, State, "states")}')
-
-
 def _view(session: Session, job: Job) -> JobView:
     return view_job(job, Capacity(session).waiting_reason(job))
 
@@ -79,10 +74,13 @@ def _view(session: Session, job: Job) -> JobView:
 )
 def submit_job() -> Response:
     """Queue a job."""
-    document, uploads = read_submission()
-    key, commits = request.headers.get("Idempotency-Key") or None, current_app.extensions["commits"]
-    job = submission.submit(context(), commits, document, uploads, caller().name, key)
+    job = submitted_job(*read_submission())
     return reply(job, 201, Location=f"/jobs/{job['id']}")
+
+
+def submitted_job(document: object, uploads: list[Upload]) -> Json:
+    key, commits = request.headers.get("Idempotency-Key") or None, current_app.extensions["commits"]
+    return submission.submit(context(), commits, document, uploads, caller().name, key)
 
 
 @blueprint.operation("POST /jobs/plan", PlanView, body=Submission)
@@ -113,7 +111,7 @@ def planned_job(draft: Draft) -> PlanView:
 @blueprint.operation("GET /jobs", Page[JobView])
 def list_jobs(session: Session, query: JobQuery) -> Response:
     """List jobs, the newest or the best first."""
-    check_states(query.state)
+    check_choices("state", query.state, State)
     search = listing.Search(
         query.state,
         query.name,

@@ -1,13 +1,8 @@
 """A job's metrics, events, variables and histograms."""
 
-import csv
-import io
-import math
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated, Literal
 
-import numpy as np
 from flask import Response
 from pydantic import BaseModel, Field
 from sqlalchemy import Select, select, tuple_
@@ -15,17 +10,27 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from service import protocol
 from service.api.openapi import Resource
-from service.api.shared import CommaList, Page, PageQuery, Query, Row, Step, context, page, reply
+from service.api.shared import (
+    CommaList,
+    EventId,
+    Page,
+    PageQuery,
+    Query,
+    Row,
+    Step,
+    check_choices,
+    context,
+    page,
+    reply,
+)
 from service.errors import Conflict
 from service.jobs.states import get_job
 from service.jobs.views import EVENT_PREFIX, EventView, Number, view_event
 from service.metrics import history
+from service.metrics.csv_file import csv_lines
 from service.metrics.means import read_means
 from service.metrics.points import Points
 from service.models import Event, Histogram, Json, VariableList
-from service.models.database import Database
-from service.specs.faults import choices_hint, refuse
-from service.strict_json import spell
 
 blueprint = Resource("metrics", __name__)
 
@@ -46,7 +51,6 @@ EVENT_TYPES = (
     "exported",
     "pruned",
 )
-CSV_STEPS_AT_ONCE = 20_000
 
 
 class Series(BaseModel):
@@ -78,7 +82,7 @@ class OrderedQuery(PageQuery):
 
 
 class EventQuery(OrderedQuery):
-    after: Annotated[str, Field(pattern=f"^{EVENT_PREFIX}[0-9]{{1,18}}$")] | None = None
+    after: EventId | None = None
     type: CommaList = []
     """One or more, separated by commas."""
 
@@ -117,7 +121,7 @@ def get_metrics(session: Session, job_id: str, query: MetricsQuery) -> Response:
     selection = replace(
         selection, names=selection.names or names, to_step=min(last_step, query.to_step)
     )
-    response = Response(_csv(context().database, job_id, selection), mimetype="text/csv")
+    response = Response(csv_lines(context().database, job_id, selection), mimetype="text/csv")
     response.headers.set("Content-Disposition", "attachment", filename=f"{job_id}-metrics.csv")
     return response
 
@@ -131,42 +135,11 @@ def _expand(
     return list(dict.fromkeys([*whole, *(name for name in stored if name.startswith(prefixes))]))
 
 
-def _csv(database: Database, job_id: str, selection: history.Selection) -> Iterator[str]:
-    names = list(selection.names or ())
-    yield _header(names)
-    for start in range(selection.from_step, selection.to_step + 1, CSV_STEPS_AT_ONCE):
-        end = min(start + CSV_STEPS_AT_ONCE - 1, selection.to_step)
-        with database.read() as session:
-            series = history.read(session, job_id, replace(selection, from_step=start, to_step=end))
-        # A step has a second row where an attempt made it again after a rollback.
-        rows: dict[tuple[int, int], list[str]] = {}
-        for name, points in series.items():
-            column, repeats = names.index(name), dict[int, int]()
-            for step, value in zip(points["step"].tolist(), points["value"], strict=True):
-                repeats[step] = repeats.get(step, -1) + 1
-                rows.setdefault((step, repeats[step]), [""] * len(names))[column] = _cell(value)
-        yield "".join(f"{key[0]},{','.join(rows[key])}\n" for key in sorted(rows))
-
-
-def _header(names: list[str]) -> str:
-    # A spreadsheet would run a cell that starts like a formula.
-    cells = [f"'{name}" if name.lstrip().startswith(tuple("=+-@")) else name for name in names]
-    # The writer quotes only the line breaks of its own terminator, so that has both.
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\r\n").writerow(["step", *cells])
-    return text.getvalue().removesuffix("\r\n") + "\n"
-
-
-def _cell(value: np.float32) -> str:
-    return str(value) if math.isfinite(value) else spell(float(value))
-
-
 @blueprint.operation("GET /jobs/<job_id>/events", Page[EventView])
 def list_events(session: Session, job_id: str, query: EventQuery) -> Response:
     """List what happened to a job."""
     events = select(Event).where(Event.job_id == job_id)
-    for kind in set(query.type) - set(EVENT_TYPES):
-        raise refuse("type", f'"{kind}" is unknown; {choices_hint(kind, EVENT_TYPES, "types")}')
+    check_choices("type", query.type, EVENT_TYPES)
     if query.type:
         events = events.where(Event.type.in_(query.type))
     after = query.after and query.after.removeprefix(EVENT_PREFIX)

@@ -1,6 +1,5 @@
 """Answers for a few rows at once."""
 
-import json
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,11 +7,10 @@ from typing import Annotated, Any, ClassVar
 
 from flask import Response
 from pydantic import BaseModel, ConfigDict, Field
-from werkzeug.exceptions import BadRequest
 
-from service.api.bodies import read_body
+from service.api.bodies import read_json
 from service.api.openapi import Resource, checked
-from service.api.shared import Query, context, reply
+from service.api.shared import CheckpointText, Query, checkpoint_named, context, reply
 from service.data.row_schema import InputColumn
 from service.errors import TooMany
 from service.jobs import live_predictions
@@ -23,7 +21,6 @@ from service.specs.init import CheckpointName
 blueprint = Resource("predict", __name__)
 
 MAX_ROWS = 1000
-MAX_BODY_BYTES = 16 * 2**20
 # Each holds one of the server's threads while its model is loaded.
 MAX_WAITING = 64
 
@@ -58,7 +55,7 @@ class PredictView(BaseModel):
 
 
 class InputsQuery(Query):
-    checkpoint: Annotated[str, Field(pattern="^(best|latest|[0-9]{1,18})$")] = "best"
+    checkpoint: CheckpointText = "best"
     """`best`, `latest` or a step."""
 
 
@@ -73,6 +70,7 @@ def predict(job_id: str) -> Response:
 
     The body may have 16 MiB. The first request waits while a worker loads the model.
     """
+    # The trainer gets the text itself, in which 1.50 and long integers are still as written.
     body, document = read_json()
     wanted = checked(PredictRequest, document)
     step, answer = _ask(job_id, wanted.checkpoint, Predict(body=body))
@@ -84,22 +82,9 @@ def predict(job_id: str) -> Response:
 @blueprint.operation("GET /jobs/<job_id>/inputs", InputsView)
 def list_inputs(job_id: str, query: InputsQuery) -> Response:
     """List the columns that a prediction needs. A worker loads the model to tell."""
-    name = int(query.checkpoint) if query.checkpoint.isdecimal() else query.checkpoint
-    step, answer = _ask(job_id, name, None)
+    step, answer = _ask(job_id, checkpoint_named(query.checkpoint), None)
     assert isinstance(answer, Loaded)
     return reply(InputsView(step=step, columns=answer.columns))
-
-
-def read_json() -> tuple[str, object]:
-    """The trainer gets the text itself, in which 1.50 and long integers are still as written."""
-    too_large = f"the body is larger than the limit of {MAX_BODY_BYTES // 2**20} MiB"
-    try:
-        text = read_body(MAX_BODY_BYTES, too_large).decode("utf-8-sig")
-        return text, json.loads(text)
-    except ValueError as error:
-        raise BadRequest(f"the body is not readable as JSON: {error}") from None
-    except RecursionError:
-        raise BadRequest("the body is nested too deeply") from None
 
 
 def _ask(job_id: str, checkpoint: str | int, question: Predict | None) -> tuple[int, Report]:

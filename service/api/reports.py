@@ -1,12 +1,9 @@
 """How well a job's model does."""
 
-from typing import Annotated
-
 from flask import Response
-from pydantic import Field
 
 from service.api.openapi import Resource
-from service.api.shared import Query, context, reply
+from service.api.shared import CheckpointText, Query, checkpoint_named, context, reply
 from service.jobs.reports import get_report
 from service.reports.report import Report, Split
 
@@ -15,7 +12,7 @@ blueprint = Resource("reports", __name__)
 
 class ReportQuery(Query):
     split: Split = "validation"
-    checkpoint: Annotated[str, Field(pattern="^(best|latest|[0-9]{1,18})$")] = "best"
+    checkpoint: CheckpointText = "best"
     """`best`, `latest` or a step."""
     cells: bool = False
     """Also list rows for each cell of the confusion matrix."""
@@ -28,6 +25,5 @@ def get_job_report(job_id: str, query: ReportQuery) -> Response:
     A job that has succeeded has that of its best checkpoint ready. A worker makes any other, and
     the reply waits for it.
     """
-    name = int(query.checkpoint) if query.checkpoint.isdecimal() else query.checkpoint
-    report = get_report(context(), job_id, name, query.split)
+    report = get_report(context(), job_id, checkpoint_named(query.checkpoint), query.split)
     return reply(report if query.cells else report.model_copy(update={"cells": None}))

@@ -1,6 +1,6 @@
-"""What every route uses: the installation, JSON replies and pages."""
+"""What every route uses: the installation, query parameters, JSON replies and pages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, Generic, TypeVar
 
 from flask import Response, current_app
@@ -10,10 +10,14 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from service import strict_json
 from service.context import Context
+from service.jobs.views import EVENT_PREFIX
+from service.specs.faults import choices_hint, refuse
 
 Row = TypeVar("Row")
 Item = TypeVar("Item")
 Step = Annotated[int, Field(ge=0, le=2**62)]
+CheckpointText = Annotated[str, Field(pattern="^(best|latest|[0-9]{1,18})$")]
+EventId = Annotated[str, Field(pattern=f"^{EVENT_PREFIX}[0-9]{{1,18}}$")]
 
 
 def _split(values: list[str]) -> list[str]:
@@ -38,6 +42,15 @@ class PageQuery(Query):
 class Page(BaseModel, Generic[Item]):
     data: list[Item]
     has_more: bool
+
+
+def checkpoint_named(text: CheckpointText) -> str | int:
+    return int(text) if text.isdecimal() else text
+
+
+def check_choices(field: str, asked: list[str], choices: Iterable[str]) -> None:
+    for name in set(asked) - set(choices):
+        raise refuse(field, f'"{name}" is unknown; {choices_hint(name, choices, f"{field}s")}')
 
 
 def context() -> Context:

@@ -10,9 +10,17 @@ from sqlalchemy.orm import Session
 
 from service.api.access import caller, check_owner
 from service.api.bodies import read_mapping, read_submission
-from service.api.jobs import PlanView, check_states, planned_job
+from service.api.jobs import PlanView, planned_job
 from service.api.openapi import Resource, checked
-from service.api.shared import CommaList, Page, PageQuery, context, newest_page, reply
+from service.api.shared import (
+    CommaList,
+    Page,
+    PageQuery,
+    check_choices,
+    context,
+    newest_page,
+    reply,
+)
 from service.jobs.full_disk import write_despite_full_disk
 from service.jobs.views import View
 from service.models import Json, State, Sweep
@@ -101,7 +109,7 @@ def plan_sweep() -> Response:
 @blueprint.operation("GET /sweeps", Page[SweepSummary])
 def list_sweeps(session: Session, query: SweepQuery) -> Response:
     """List sweeps, newest first, without their trials."""
-    check_states(query.state)
+    check_choices("state", query.state, State)
     sweeps = select(Sweep).where(Sweep.state.in_(query.state)) if query.state else select(Sweep)
     sweeps = sweeps if query.name is None else sweeps.where(Sweep.name == query.name)
     return newest_page(session, sweeps, Sweep.id, query, lambda each: summarise(session, each))

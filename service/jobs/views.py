@@ -131,6 +131,10 @@ def view_job(job: Job, waiting_for: str | None = None) -> JobView:
     return JobView.model_validate(stored | derived)
 
 
+def event_id(event: Event) -> str:
+    return f"{EVENT_PREFIX}{event.sequence:012d}"
+
+
 def view_event(event: Event) -> EventView:
     stored = {name: getattr(event, name) for name in EventView.model_fields if name != "id"}
-    return EventView(id=f"{EVENT_PREFIX}{event.sequence:012d}", **stored)
+    return EventView(id=event_id(event), **stored)

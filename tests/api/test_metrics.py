@@ -6,8 +6,7 @@ import numpy as np
 from sqlalchemy import func, select
 
 from service import protocol
-from service.api import metrics
-from service.metrics import chunks, history, means
+from service.metrics import chunks, csv_file, history, means
 from service.models import MetricChunk
 from tests.support.installation import faults, histogram, on_both_databases
 
@@ -114,7 +113,7 @@ def test_a_long_history_is_thinned_to_its_extremes_and_all_its_bad_steps(site):
 
 
 def test_csv_has_every_point_and_blanks_where_a_metric_has_none(site, monkeypatch):
-    monkeypatch.setattr(metrics, "CSV_STEPS_AT_ONCE", 2)
+    monkeypatch.setattr(csv_file, "STEPS_AT_ONCE", 2)
     attempt = site.start()
     assert table(site, attempt) == [["step"]]
     attempt.train(1, [3, 2, 1])

@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 
 from service import protocol
-from service.api import predict as route
+from service.api.bodies import MAX_JSON_BYTES
 from service.jobs import live_predictions
 from service.messaging.rpc import NoReply
 from service.messaging.rpc.over_sockets import SocketRpc
@@ -245,7 +245,7 @@ def test_bad_requests_are_refused_without_a_worker(install):
     for body in ("rows: []", b"\xff", "[" * 10**5, ""):
         refusal(post(body), 400)
     refusal(post("[]"), 422)
-    assert "16 MiB" in refusal(post(b" " * (route.MAX_BODY_BYTES + 1)), 413)
+    assert "16 MiB" in refusal(post(b" " * (MAX_JSON_BYTES + 1)), 413)
 
 
 def test_sockets_work_in_a_long_path_and_those_of_killed_workers_are_removed(tmp_path):

@@ -9,11 +9,11 @@ from pydantic import BaseModel, BeforeValidator, Field
 from sqlalchemy.orm import Session
 
 from service import strict_json
+from service.api.bodies import read_json
 from service.api.generate import Progress, event_stream, finished, pieces, started
 from service.api.openai.models import FINE_TUNES, find_model
 from service.api.openai.shared import Body, Listed, blueprint, error_of, listed
 from service.api.openapi import checked
-from service.api.predict import read_json
 from service.api.shared import context, reply
 from service.api.streams import EVENT_STREAM
 from service.models import Job, Json, State, new_id

@@ -7,19 +7,16 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from service.api.access import check_owner
 from service.api.bodies import read_parts
-from service.api.downloads import download
-from service.api.files import store_upload
+from service.api.downloads import BYTES, download
+from service.api.files import delete_own_file, store_upload
 from service.api.openai.shared import Body, Listed, ListQuery, blueprint, listed
 from service.api.openapi import MULTIPART, checked
-from service.api.shared import context, reply
+from service.api.shared import reply
 from service.files import uploads
 from service.models import File
 from service.specs.data import Read
 from service.storage.keys import file_key
-
-BYTES = "application/octet-stream"
 
 
 class FileForm(Body):
@@ -87,7 +84,5 @@ def download_openai_file(session: Session, file_id: str) -> Response:
 @blueprint.operation("DELETE /v1/files/<file_id>", DeletedFile)
 def delete_openai_file(session: Session, file_id: str) -> Response:
     """Delete a file that no unfinished job or prediction needs."""
-    file = uploads.get_file(session, file_id, lock=True)
-    check_owner(file)
-    uploads.delete_file(session, context().storage, file)
+    delete_own_file(session, file_id)
     return reply(DeletedFile(id=file_id))

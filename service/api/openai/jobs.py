@@ -4,20 +4,20 @@ import re
 from collections.abc import Callable
 from typing import Annotated
 
-from flask import Response, current_app, request
+from flask import Response, request
 from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from service.api.access import caller
+from service.api.bodies import read_json
+from service.api.jobs import submitted_job
 from service.api.openai import views
 from service.api.openai.models import FINE_TUNES, fine_tuned, get_fine_tune
 from service.api.openai.shared import Listed, ListQuery, blueprint, listed
 from service.api.openai.specs import FineTuningRequest, in_their_names, spec_of
 from service.api.openai.views import FineTuningJob, view_fine_tune
 from service.api.openapi import checked
-from service.api.predict import read_json
-from service.api.shared import context, reply
+from service.api.shared import EventId, context, reply
 from service.errors import NotFound
 from service.files.uploads import get_file
 from service.jobs import states, submission
@@ -31,7 +31,7 @@ MAX_METADATA = 16
 
 
 class EventsQuery(ListQuery):
-    after: Annotated[str, Field(pattern=f"^{EVENT_PREFIX}[0-9]{{1,18}}$")] | None = None
+    after: EventId | None = None
 
 
 class CheckpointsQuery(ListQuery):
@@ -49,9 +49,8 @@ def create_fine_tuning_job() -> Response:
             except NotFound as error:
                 raise refuse(field, str(error)) from None
         spec = spec_of(wanted, fine_tuned(session, wanted.model))
-    key, commits = request.headers.get("Idempotency-Key") or None, current_app.extensions["commits"]
     try:
-        job_id = submission.submit(context(), commits, spec, [], caller().name, key)["id"]
+        job_id = submitted_job(spec, [])["id"]
     except InvalidSpec as error:
         raise in_their_names(error) from None
     with context().database.read() as session:

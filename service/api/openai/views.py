@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from service.api.openai.models import checkpoint_name
 from service.api.openai.specs import default_rate
-from service.jobs.views import EVENT_PREFIX
+from service.jobs.views import event_id
 from service.models import FINISHED, Checkpoint, Event, Job, JobData, Json, State
 from service.specs.base import as_list
 
@@ -96,7 +96,7 @@ def view_event(event: Event) -> FineTuningEvent:
     has_failed = event.type == "state" and event.data.get("to") == State.FAILED
     metrics = _metrics(event.data.get("metrics") or {})
     return FineTuningEvent(
-        id=f"{EVENT_PREFIX}{event.sequence:012d}",
+        id=event_id(event),
         created_at=int(event.time.timestamp()),
         level="error" if has_failed else "warn" if event.type == "bad_step" else "info",
         message=event.message,
