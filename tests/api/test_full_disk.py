@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.disks import fill, small_disk
-from tests.support.installation import Installation, body_of, refusal, spec
+from tests.support.installation import LANGUAGE_MODEL, Installation, body_of, refusal, spec
 from tests.support.stack import Stack
 
 
@@ -76,11 +76,13 @@ def test_a_deletion_that_frees_too_little_says_what_is_left_to_do(site):
     assert [site.client.delete(each).status_code for each in (url, file)] == [204, 204]
 
 
-def test_a_waiting_job_can_be_cancelled_on_a_full_disk(site):
-    job_id = site.submit()
+@pytest.mark.parametrize("jobs", ["/jobs", "/v1/fine_tuning/jobs"])
+def test_a_waiting_job_can_be_cancelled_on_a_full_disk(site, jobs):
+    job_id = site.submit(**LANGUAGE_MODEL)
     site.context.reserve.hold()
     fill_up(site)
-    assert body_of(site.steer(job_id, "cancel"))["state"] == "cancelled"
+    body_of(site.client.post(f"{jobs}/{job_id}/cancel"))
+    assert site.job(job_id)["state"] == "cancelled"
 
 
 @pytest.mark.slow

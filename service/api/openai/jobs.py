@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from flask import Response, request
@@ -9,6 +10,7 @@ from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from service.api.access import caller
 from service.api.bodies import read_json
 from service.api.jobs import submitted_job
 from service.api.openai import views
@@ -22,6 +24,7 @@ from service.errors import NotFound
 from service.files.uploads import get_file
 from service.jobs import states, submission
 from service.jobs.checkpoints import kept_checkpoints
+from service.jobs.full_disk import write_despite_full_disk
 from service.jobs.views import EVENT_PREFIX
 from service.models import Event, Job, Label
 from service.specs.faults import InvalidSpec, refuse
@@ -101,9 +104,10 @@ def list_fine_tuning_checkpoints(
 
 
 @blueprint.operation(f"POST {ONE}/cancel", FineTuningJob)
-def cancel_fine_tuning_job(session: Session, job_id: str) -> Response:
+def cancel_fine_tuning_job(job_id: str) -> Response:
     """End a job. Its checkpoints stay."""
-    return _change(session, job_id, states.cancel)
+    cancel = partial(_change, job_id=job_id, change=states.cancel)
+    return write_despite_full_disk(context(), caller().name, cancel, deletes=False)
 
 
 @blueprint.operation(f"POST {ONE}/pause", FineTuningJob)
