@@ -132,8 +132,8 @@ def save(case: Case, folder: Path, scratch: Path) -> None:
 
         batches = [batch_of("small", place) for place in range(STEPS)]
         first_batch = arguments(batches[0], 1)[0]
-        logits = in_float32(model.network.forward(first_batch, False))
-        plain_loss = model.task.loss_sum(logits, first_batch, False) / model.task.count(first_batch)
+        given = in_float32(model.network.for_loss(first_batch, False))
+        plain_loss = model.task.loss_sum(given, first_batch, False) / model.task.count(first_batch)
         results = [step(*arguments(batch, at)) for at, batch in enumerate(batches, 1)]
         assert not any(each.verdict for each in results), "a step was skipped"
         weights = sample({name: tensor.numpy() for name, tensor in model.tensors.items()})
