@@ -29,6 +29,14 @@ def rows(path, target="label", image="image"):
     return [(row[image]["path"], row[image]["bytes"], row[target]) for row in found]
 
 
+def write_tar(path, files):
+    with tarfile.open(path, "w") as tar:
+        for name, content in files.items():
+            (member := tarfile.TarInfo(name)).size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    return path
+
+
 def test_a_zip_a_tar_and_a_packed_folder_give_the_same_rows(tmp_path):
     files = photos(2) | {"café/A.JPG": ONE, "007/a.png": ONE}
     expected = rows(write_zip(tmp_path / "clean.zip", files))
@@ -70,6 +78,12 @@ def test_a_table_names_pictures_by_path_or_by_name(tmp_path):
     assert [content for _, content, _ in rows(path, "price", "file")] == [ONE] * 3 + [None]
 
 
+def test_a_table_may_start_with_rows_whose_pictures_are_elsewhere(tmp_path):
+    table = "file,y\n" + "".join(f"{n}.png,a\n" for n in range(202))
+    path = write_zip(tmp_path / "a.zip", {"p/200.png": ONE, "q/201.png": ONE, "l.csv": table})
+    assert [content for _, content, _ in rows(path, "y", "file")] == [None] * 200 + [ONE] * 2
+
+
 def test_ids_name_pictures_and_those_without_a_row_are_counted(tmp_path):
     files = {f"part{n % 2}/{n}.png": ONE for n in range(4)} | {"l.csv": b"y,id\n0,1\n1,2\n0,3\n"}
     path = write_zip(tmp_path / "a.zip", files)
@@ -77,6 +91,56 @@ def test_ids_name_pictures_and_those_without_a_row_are_counted(tmp_path):
     assert 'leaves out 1 of the pictures, such as "part0/0.png"' in info(path).warnings[0]
     other = write_zip(tmp_path / "b.zip", files | {"l.csv": b"y,id\na,/a/part0/1.png\n"})
     assert "tables, which name no picture" in info(other).warnings[0]
+
+
+@pytest.mark.parametrize(("header", "column"), [(",id,y", "id"), ("id,image_id,y", "image_id")])
+def test_the_rows_own_numbers_are_not_taken_for_the_ids_of_pictures(tmp_path, header, column):
+    files = {f"{n}.png": encoded(noise(n)) for n in range(3)}
+    path = write_zip(tmp_path / "a.zip", files | {"l.csv": f"{header}\n0,2,c\n1,0,a\n2,1,b\n"})
+    assert [row[1] for row in rows(path, "y", column)] == [files[f"{n}.png"] for n in (2, 0, 1)]
+    assert f'column "{column}" was taken to name the pictures, and not' in info(path).warnings[1]
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        {"notes.csv": b"a,b\n1,2\n3,4,5\n6,7\n"},
+        {"notes.csv": b"a,a\n1,2\n"},
+        {"notes.jsonl": b"{broken\n"},
+        {"notes.csv": b"a,b\n\xc3\xa9\xc3\xa9\xc3\xa9,\x81\x00\x01\x02\n"},
+        {"config.json": b"{}"},
+        {"mean.npy": b"\x93NUMPY"},
+    ],
+)
+def test_a_file_that_names_no_picture_is_left_out_whatever_it_holds(tmp_path, beside):
+    path = write_zip(tmp_path / "a.zip", photos(2) | beside)
+    (warning,), (name,) = info(path).warnings, beside
+    assert len(rows(path)) == 6 and warning.startswith("left out") and name in warning
+
+
+@pytest.mark.parametrize("suffix", ["", ".png"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_broken_table_that_names_pictures_is_refused(tmp_path, suffix, encoding):
+    table = f"file,y\n1{suffix},a\n2{suffix},b,c\n3{suffix},a\n".encode(encoding)
+    files = {f"part{n % 2}/{n}.png": ONE for n in range(4)} | {"l.csv": table}
+    with pytest.raises(InvalidData, match=r"^a\.zip: l\.csv: line 3"):
+        info(write_zip(tmp_path / "a.zip", files))
+
+
+def test_a_tar_of_tables_with_a_plot_is_no_archive_of_pictures(tmp_path):
+    files = {"train.csv": b"a,y\n5,b\n", "test.parquet": b"", "plot.png": ONE}
+    with pytest.raises(InvalidData, match="unpack it first"):
+        info(write_tar(tmp_path / "a.tar", files))
+
+
+def test_a_tar_does_not_end_at_a_header_that_is_cut_or_damaged(tmp_path):
+    path = write_tar(tmp_path / "a.tar", {"a/1.png": ONE, "b/1.png": ONE})
+    whole = path.read_bytes()
+    second = whole.index(b"b/1.png")
+    for content in (whole[:second], whole[: second + 99], whole.replace(b"b/1.png", b"c/1.png")):
+        path.write_bytes(content)
+        with pytest.raises(InvalidData, match="damaged or cut short"):
+            info(path)
 
 
 def test_an_archive_may_hold_one_class(tmp_path):
@@ -128,9 +192,7 @@ def test_too_many_entries_are_refused_before_they_are_listed(tmp_path, monkeypat
 
 
 def test_a_huge_picture_and_a_cut_tar_are_refused(tmp_path, monkeypatch):
-    with tarfile.open(path := tmp_path / "a.tar", "w") as tar:
-        (member := tarfile.TarInfo("a/1.png")).size = len(ONE)
-        tar.addfile(member, io.BytesIO(ONE))
+    path = write_tar(tmp_path / "a.tar", {"a/1.png": ONE})
     (cut := tmp_path / "cut.tar").write_bytes(path.read_bytes()[:600])
     with pytest.raises(InvalidData, match="damaged or cut short"):
         info(cut)

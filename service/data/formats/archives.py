@@ -69,6 +69,11 @@ class Index:
     def first(self, kind: Kind, count: int) -> list[Entry]:
         return self._entries("kind = ? ORDER BY name LIMIT ?", kind, count)
 
+    def names(self, count: int) -> list[str]:
+        """The first, in the archive's order."""
+        rows = self.query("SELECT name FROM entries ORDER BY rowid LIMIT ?", [count])
+        return [name for (name,) in rows]
+
     def picture(self, value: str, by: Literal["name", "stem"] = "name") -> Entry | None:
         """If there is just one."""
         found = self._entries(f"{by} = ? AND kind = 'picture' LIMIT 2", value)
@@ -121,6 +126,10 @@ def _add_tar(index: Index, tar: Any, path: Path) -> None:
         check_expansion(expanded := expanded + member.size, path)
         if not member.isdir():
             index.add(member.name, member.size, not member.isreg(), member)
+    # tarfile takes a header that is damaged or missing for the end, which a block of zeros marks.
+    tar.fileobj.seek(tar.offset)
+    if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+        raise InvalidData(f"is damaged or cut short at byte {tar.offset:,} of the tar archive")
 
 
 def _add_zipped(index: Index, member: zipfile.ZipInfo) -> None:

@@ -20,7 +20,7 @@ from service.data.formats.zips import open_archive
 from service.specs.data import Read
 from trainop.picture_folders import is_clutter
 
-_MEMBERS_SEEN = 20_000
+MEMBERS_SEEN = 20_000
 
 RangeReader = Callable[[int, int], bytes]
 """Returns a file's bytes from a start up to a stop."""
@@ -55,7 +55,7 @@ class Sample:
         names: list[str] = []
 
         def note(member: ZipInfo) -> None:
-            if len(names) < _MEMBERS_SEEN and not is_clutter(member.filename):
+            if len(names) < MEMBERS_SEEN and not is_clutter(member.filename):
                 names.append(member.filename)
 
         with open_archive(self.source.path, note):

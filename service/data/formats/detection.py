@@ -3,6 +3,7 @@
 import re
 
 from service.data.files import InvalidData, Source
+from service.data.formats.archives import is_tar
 from service.data.formats.base import Sample
 from service.data.formats.registry import FORMATS
 
@@ -30,7 +31,6 @@ _REFUSED_STARTS = {
     rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP": "is one picture; give a folder or a zip of pictures",
     rb"%PDF-": "is a PDF; save its text as a plain text file",
     rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|\x1f\x8b": _ARCHIVE,
-    rb".{257}ustar(\x0000|  \0)": _ARCHIVE,
 }
 
 
@@ -58,6 +58,8 @@ def _refuse_other_binary(sample: Sample) -> None:
     for pattern, cause in _REFUSED_STARTS.items():
         if re.match(pattern, sample.head, re.DOTALL):
             raise InvalidData(cause)
+    if is_tar(sample.head):
+        raise InvalidData(_ARCHIVE)
     if sample.suffix in (".pkl", ".pickle"):
         raise InvalidData(_PICKLE)
     if any(sample.suffix in f.suffixes for f in FORMATS.values() if not f.is_text):

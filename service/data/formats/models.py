@@ -10,6 +10,7 @@ from service.data.formats.base import Format, Sample
 from service.data.formats.batches import check_size, quoted
 from service.data.formats.streams import is_gzip
 from service.data.formats.zips import open_archive
+from trainop.picture_folders import is_picture
 
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".npz", ".npy", ".joblib")
 
@@ -19,7 +20,10 @@ class KerasModel(Format):
     suffixes = (".keras",)
 
     def recognises(self, sample: Sample) -> bool:
-        return "config.json" in (sample.members or [])
+        names = sample.members or []
+        # An archive of pictures may have a config too.
+        is_other = "model.weights.h5" not in names and any(map(is_picture, names))
+        return "config.json" in names and not is_other
 
     def check(self, source: Source) -> None:
         _refuse_gzip(source.path)

@@ -26,6 +26,7 @@ from service.data.formats.batches import (
 )
 from service.data.formats.zips import open_archive
 from service.specs.faults import listing
+from trainop.picture_folders import is_picture
 
 
 class _Array(NamedTuple):
@@ -57,8 +58,11 @@ class Npz(TableFormat):
     holds_arrays = True
 
     def recognises(self, sample: Sample) -> bool:
-        suffixes = {name[-4:] for name in sample.members or []}
-        return ".npy" in suffixes and ".pkl" not in suffixes
+        names = sample.members or []
+        arrays = sum(name.endswith(".npy") for name in names)
+        # An archive of pictures may have an array beside them.
+        has_enough = arrays > 0 and arrays >= sum(map(is_picture, names))
+        return has_enough and not any(name.endswith(".pkl") for name in names)
 
     def batches(self, source: Source, wanted: Collection[str] | None = None) -> Iterator[Batch]:
         with open_archive(source.path) as archive, ExitStack() as stack:
