@@ -72,8 +72,8 @@ def zip_bytes(members: dict[str, str]) -> bytes:
     return file.getvalue()
 
 
-def squad_bytes(*answers: dict[str, Any]) -> bytes:
-    questions = [{"id": "q", "question": "Where?", "answers": answers}]
+def squad_bytes(*answers: dict[str, Any], **fields: Any) -> bytes:
+    questions = [{"id": "q", "question": "Where?", "answers": answers, **fields}]
     article = {"title": "t", "paragraphs": [{"context": CONTEXT, "qas": questions}]}
     return json.dumps({"version": "1.1", "data": [article]}, indent=1).encode()
 
@@ -238,9 +238,16 @@ def test_text_keeps_everything_but_its_encoding_and_line_ends(save: Save) -> Non
     assert "".join(read_text(source)) == "\tCafé, then\n\n\tmore, too "
 
 
-def test_an_answer_that_is_off_moves_to_its_nearest_occurrence(save: Save) -> None:
-    source = save("a.json", squad_bytes({"text": "Paris", "answer_start": 22}))
+@pytest.mark.parametrize("start", [22, 22.0, "22"])
+def test_an_answer_that_is_off_moves_to_its_nearest_occurrence(save: Save, start: Any) -> None:
+    source = save("a.json", squad_bytes({"text": "Paris", "answer_start": start}))
     assert list(read_questions(source)) == [Question("q", "Where?", CONTEXT, [Answer("Paris", 20)])]
+
+
+@pytest.mark.parametrize(("flag", "answers"), [(True, 0), ("True", 0), (False, 1), ("false", 1)])
+def test_is_impossible_may_be_text(save: Save, flag: Any, answers: int) -> None:
+    content = squad_bytes({"text": "Paris", "answer_start": 0}, is_impossible=flag)
+    assert [len(each.answers) for each in read_questions(save("a.json", content))] == [answers]
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])

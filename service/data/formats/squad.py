@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
-from service.data.files import InvalidData, Source
+from service.data.files import BOOLEAN_SPELLINGS, InvalidData, Source
 from service.data.formats.base import Format, Sample
 from service.data.formats.batches import Batch, quoted
 from service.data.formats.conversion import spell
@@ -118,7 +118,9 @@ def _question(entry: Any, context: str, index: int, place: str) -> Question:
     id_ = spell(entry.get("id")) or str(index)
     place = f"{place}, question {quoted(id_)}"
     context = without_surrogates(context)
-    listed = [] if entry.get("is_impossible") else _field(entry, "answers", list, place)
+    # Some files write the flag as text.
+    is_impossible = (spell(entry.get("is_impossible")) or "").lower() in BOOLEAN_SPELLINGS[True]
+    listed = [] if is_impossible else _field(entry, "answers", list, place)
     answers = [_answer(answer, context, place) for answer in listed]
     return Question(id_, without_surrogates(text), context, [a for a in answers if a.text])
 
@@ -126,8 +128,8 @@ def _question(entry: Any, context: str, index: int, place: str) -> Question:
 def _answer(entry: Any, context: str, place: str) -> Answer:
     """Offsets are often a little off: counted in UTF-16, or before spaces were trimmed."""
     text = without_surrogates(_field(entry, "text", str, place))
-    start = entry.get("answer_start")
-    start = min(max(start, 0), len(context)) if isinstance(start, int) else 0
+    given = (spell(entry.get("answer_start")) or "").strip()
+    start = min(int(given), len(context)) if given.isdecimal() else 0
     for spelling in (text, text.strip()):
         nearby = (context.find(spelling, start), context.rfind(spelling, 0, start + len(spelling)))
         if found := [offset for offset in nearby if offset >= 0]:
