@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar, cast
@@ -147,17 +147,15 @@ class Workspace:
         for column in columns:
             is_second = passes[0].setdefault(column.name, column).type != column.type
             passes[is_second][column.name] = column
-        readers = [
-            self.batches(source, list(each.values()), found)
-            for each, found in zip(passes, (notations, None), strict=True)
-            if each
-        ]
-        for batches in zip(*readers, strict=True):
-            yield {
-                (name, column.type): batch[name]
-                for each, batch in zip(passes, batches, strict=False)
-                for name, column in each.items()
-            }
+        first, second = (list(each.values()) for each in passes)
+        whole = replace(self, is_sample=False)
+        again = _RowQueue(whole.batches(source, second)) if second else None
+        for batch in self.batches(source, first, notations):
+            cells = {(each.name, each.type): batch[each.name] for each in first}
+            if again:
+                same_rows = again.take(len(batch))
+                cells |= {(each.name, each.type): same_rows[each.name] for each in second}
+            yield cells
 
     def limit(self, pieces: Iterable[Piece], sample_size: int) -> Iterator[Piece]:
         """All the pieces, or in a sample those that reach `sample_size` between them."""
@@ -196,6 +194,19 @@ class Workspace:
 
         folder = self.cache.folder(kind, [_key(source), settings], build, [source])
         return Part(source.name, folder, read_value(folder, _Counts).root)
+
+
+class _RowQueue:
+    """A format may cut its batches at other rows when it is asked for other columns."""
+
+    def __init__(self, batches: Iterator[pa.RecordBatch]) -> None:
+        self._batches, self._waiting = batches, next(batches)
+
+    def take(self, rows: int) -> pa.RecordBatch:
+        while len(self._waiting) < rows:
+            self._waiting = pa.concat_batches([self._waiting, next(self._batches)])
+        taken, self._waiting = self._waiting[:rows], self._waiting[rows:]
+        return taken
 
 
 def _key(source: Source) -> list[object]:

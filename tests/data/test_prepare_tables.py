@@ -227,6 +227,20 @@ def test_a_preview_of_a_large_file_is_its_first_rows_until_it_is_cached(load):
     assert (len(dataset.train), dataset.is_whole) == (5400, True)
 
 
+@pytest.mark.parametrize("quick_bytes", [100, np.inf])
+def test_a_column_that_is_read_as_two_types_keeps_to_its_rows(load, monkeypatch, quick_bytes):
+    monkeypatch.setattr("service.data.formats.npz.BATCH_BYTES", 500)
+    monkeypatch.setattr(workspace, "SAMPLE_ROWS", 70)
+    patients = np.arange(200) // 5
+    files = {"a.npz": npz(x=np.ones((200, 3)), patient=patients, y=patients * 0.5)}
+    data = {"features": ["x", "patient"], "split": {"group": "patient"}}
+    dataset = load(files, task="regression", how=partial(prepare, quick_bytes=quick_bytes), **data)
+    trained, held_out = (
+        {each.row // 5 for each in origins(rows)} for rows in (dataset.train, dataset.validation)
+    )
+    assert held_out and not held_out & trained
+
+
 def test_values_that_look_alike_stay_apart_with_a_warning(load):
     rows = [("Biscoe", "yes"), ("BISCOE", "Yes."), ("\uff22iscoe", "no"), ("Dream", "no")]
     dataset = load({"t.csv": csv("island,label", rows)}, target="label", validation_fraction=0)
