@@ -1,6 +1,5 @@
 """From an encoded picture to its pixels. Training, predictions and exports run this one graph."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from service.data.formats.pictures import header_fault
 from service.data.framing import Framing
+from service.devices.cpu import usable_cores
 from service.inputs.image.orientation import JPEG_MARKER, after, upright
 
 Pixels = NDArray[np.uint8]
@@ -25,7 +25,7 @@ class Decoder:
 
     def __call__(self, contents: Sequence[bytes | None]) -> list[Pixels | str]:
         """For each, its pixels or what is wrong with it."""
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
+        with ThreadPoolExecutor(min(usable_cores(), _MAX_THREADS)) as pool:
             return list(pool.map(partial(_decoded, self._function), contents))
 
     @cached_property
