@@ -164,7 +164,7 @@ def _model_at_start(inputs: JobInputs, report_status: ReportStatus) -> Trainable
     tokenizer = inheritance.tokenizer_for(builder.tokenizer) if inheritance else builder.tokenizer
     assert tokenizer
     model = untrained_model(inputs.spec, builder, tokenizer)
-    load_initial_weights(inputs, model, None, 0, inheritance)
+    load_initial_weights(inputs, model, None, None, inheritance)
     return model
 
 
@@ -232,17 +232,18 @@ def _train(command: Train, link: Link, report_status: ReportStatus) -> Outcome:
         callbacks = callbacks_for(command, run, model, runner, evaluator, checkpoints)
         if not train(run, runner, callbacks):
             return Stopped()
-        reports = {}
+        best, reports = checkpoints.best(run.progress), {}
         if splits := splits_of(dataset):
             report_status(f"scoring the best checkpoint on the {' and '.join(splits)} rows")
-            step = checkpoints.load_best(run.progress).step
+            load_weights(best.folder, model)
             reports = {
-                each: make_report(inputs, model, dataset, replicas, each, step) for each in splits
+                each: make_report(inputs, model, dataset, replicas, each, best.step)
+                for each in splits
             }
         scores = reports["test"].metrics if "test" in reports else {}
         tested = {f"test/{name}": as_metric(score) for name, score in scores.items()}
     with tf.device(HOST):
-        best = checkpoints.load_best(run.progress)
+        load_weights(best.folder, model)
         best = best.model_copy(update={"metrics": best.metrics | tested})
         if indices and indices.uses_weights:
             indices.run()

@@ -42,6 +42,14 @@ def test_the_best_of_the_kept_checkpoints_breaks_its_tie_likewise(trainer, tied)
     assert trainer.train(tied, resume=run).outcome.export.step == 8
 
 
+def test_a_damaged_best_checkpoint_gives_way_to_the_next_best(trainer, tied):
+    run = trainer.train(tied, stop_at=8)
+    (run.kept[6].folder / "weights.safetensors").write_bytes(b"")
+    outcome = trainer.train(tied, resume=run).outcome
+    assert outcome.export.step == outcome.reports[0].checkpoint == 8
+    assert [each.step for each in run.events_of("checkpoint")] == [6]
+
+
 def test_a_job_of_the_first_release_keeps_the_first_of_a_tie(trainer, tied):
     assert trainer.train(tied, is_legacy=True).outcome.export.step == 2
 

@@ -108,13 +108,12 @@ class CheckpointManager:
             del self._kept[step]
         return None
 
-    def load_best(self, progress: Progress) -> CheckpointRef:
-        """Loads the weights to export: the best, or the latest where none was evaluated."""
+    def best(self, progress: Progress) -> CheckpointRef:
+        """Fetches the one to export: the best sound one, or the latest where none was evaluated."""
         best = progress.best
         while self._kept:
             step = best.step if best else max(self._kept)
             if self._verified(step):
-                load_weights(self._kept[step].folder, self._model)
                 return self._kept[step]
             del self._kept[step]
             best = self._scores_kept().best
