@@ -6,6 +6,7 @@ from service.data.examples import Dataset
 from service.data.order import BatchOrder
 from service.devices.cpu import lacks_bfloat16
 from service.job_spec.spec import JobSpec
+from service.networks.transformer.head_weights import HeadWarning
 from service.protocol import JobInputs, ParameterCounts, Pinned, Planned
 from service.specs.faults import InvalidSpec, listing, refuse
 from service.specs.patterns import is_required, matching
@@ -34,12 +35,11 @@ def plan(
 ) -> Planned:
     """Also loads `init`. Raises `InvalidSpec`."""
     spec = inputs.spec
-    total_steps = spec.train.total_steps(order.steps_per_epoch)
+    steps = spec.train.total_steps(order.steps_per_epoch) if dataset.is_whole else spec.train.steps
     # A model that could not be exported is refused before it trains.
     model.signatures()
     _check_prompts(model)
-    init_warnings = load_initial_weights(inputs, model, dataset, total_steps, inheritance)
-    steps = total_steps if dataset.is_whole else spec.train.steps
+    init_warnings = load_initial_weights(inputs, model, dataset, steps, inheritance)
     rates = Rates(spec.schedule, steps) if steps else None
     at_end = model.at_step(steps, spec.freeze) if steps else model
     rows = [weight.row for weight in at_end.weights]
@@ -64,7 +64,7 @@ def plan(
             *dataset.warnings,
             *model.input.warnings,
             *model.input.export_warnings(),
-            *model.network.warnings,
+            *_network_warnings(spec, model),
             *model.task.warnings(dataset),
             *init_warnings,
             *(rates.warnings() if rates else ()),
@@ -108,6 +108,12 @@ def device_warnings(spec: JobSpec, kind: DeviceKind) -> Iterator[str]:
     """Of the host that trains, which a plan does not know."""
     if kind == "cpu" and spec.train.precision == "mixed_bfloat16" and lacks_bfloat16():
         yield "This CPU has no bfloat16 instructions, so train.precision float32 would be faster."
+
+
+def _network_warnings(spec: JobSpec, model: TrainableModel) -> list[str]:
+    head, init = [name for name in model.tensors if name.startswith("head/")], spec.init
+    is_restored = init and (not init.match or matching(init.match, head))
+    return [w for w in model.network.warnings if not (is_restored and isinstance(w, HeadWarning))]
 
 
 def _warnings(spec: JobSpec, model: TrainableModel, dataset: Dataset) -> Iterator[str]:

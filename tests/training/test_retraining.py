@@ -6,7 +6,11 @@ import shutil
 import numpy as np
 import pytest
 
+from service.inputs.spec import InputSpec
+from service.training.checkpoints.inheritance import inheritance_of
+from service.training.model.build import fresh_builder
 from tests.support.tables import write_table
+from tests.support.tiny_checkpoints import write_checkpoint
 from tests.support.trainer import Trainer, merged, predict
 
 ASKED = {"size": [5.0, 50.0, 95.0, np.nan], "city": ["Oslo", "Rome", "Bern", "Oslo"]}
@@ -191,3 +195,59 @@ def test_a_child_says_that_it_drops_its_parents_weights(trainer, january):
     job = job_on(january, data={"weight": "price", "exclude": None}, train={"steps": 1})
     plan = trainer.plan(child_on(january), init_checkpoint=trainer.train(job).kept[1].folder)
     assert 'init.job weighed its rows by "price"; to do so too, set data.weight.' in plan.warnings
+
+
+def test_a_plan_of_a_large_file_refuses_a_job_that_ends_where_it_starts(
+    trainer, parent, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(InputSpec, "quick_bytes", 100)
+    table = month(tmp_path, "large.csv", 0, 90, ["Oslo", "Rome"], ["small", "large"])
+    job = job_on(table, init={"job": "parent", "restore": "all"}, average={"decay": 0.9})
+    faults = trainer.faults(job, init_checkpoint=parent.kept[100].folder)
+    assert "goes on from step 100" in faults["train.steps"]
+
+
+@pytest.mark.parametrize("preprocessing", ["keep", "refit"])
+def test_a_damaged_parent_is_refused(trainer, parent, january, tmp_path, preprocessing):
+    folder = shutil.copytree(parent.kept[100].folder, tmp_path / "damaged")
+    (folder / "state.safetensors").write_bytes(b"")
+    job = child_on(january, init={"preprocessing": preprocessing})
+    assert "is damaged" in trainer.faults(job, init_checkpoint=folder)["init.checkpoint"]
+
+
+@pytest.fixture(scope="module")
+def text_parent(tmp_path_factory):
+    """Its job and its checkpoint. The pretrained head is for other labels."""
+    folder = tmp_path_factory.mktemp("texts")
+    model = write_checkpoint(folder / "bert", "bert", "classification")
+    table = write_table(folder / "texts.csv", text=["good", "bad"] * 2, y=["yes", "no"] * 2)
+    job = {
+        "task": "classification",
+        "model": {"type": "pretrained", "name": model.as_uri()},
+        "data": {"train": table, "text": "text", "target": "y", "validation_fraction": 0},
+        "train": {"steps": 1},
+    }
+    return job, Trainer(folder).train(job).kept[1].folder
+
+
+@pytest.mark.parametrize(("match", "is_new"), [([], False), (["^head"], False), (["^layer"], True)])
+def test_a_child_hears_of_a_new_head_only_if_it_gets_one(trainer, text_parent, match, is_new):
+    job, folder = text_parent
+    plan = trainer.plan(job | {"init": {"job": "parent", "match": match}}, init_checkpoint=folder)
+    assert any("a new head" in each for each in plan.warnings) == is_new
+
+
+@pytest.mark.parametrize(
+    ("match", "is_parents"), [([], True), (["^embeddings"], True), (["^head"], False)]
+)
+def test_the_tokenizer_goes_with_the_embeddings(trainer, text_parent, tmp_path, match, is_parents):
+    job, folder = text_parent
+    path = write_checkpoint(tmp_path / "other", "bert") / "tokenizer.json"
+    other = json.loads(path.read_text())
+    ids = other["model"]["vocab"]
+    ids["good"], ids["bad"] = ids["bad"], ids["good"]
+    path.write_text(json.dumps(other))
+    job = merged(job, model={"name": path.parent.as_uri()}, init={"job": "parent", "match": match})
+    inputs = trainer.inputs(job, init_checkpoint=folder)
+    tokenizer = inheritance_of(inputs).tokenizer_for(fresh_builder(inputs, print).tokenizer)
+    assert tokenizer.backend.token_to_id("good") == ids["bad" if is_parents else "good"]

@@ -62,9 +62,13 @@ def write_checkpoint(
     return sum(file.stat().st_size for file in files)
 
 
+def read_manifest(folder: Path) -> Manifest:
+    return Manifest.model_validate_json((folder / MANIFEST_FILE).read_bytes())
+
+
 def verify_checkpoint(folder: Path) -> Manifest:
     try:
-        manifest = Manifest.model_validate_json((folder / MANIFEST_FILE).read_bytes())
+        manifest = read_manifest(folder)
         for name in dict.fromkeys([WEIGHTS_FILE, STATE_FILE, *manifest.sha256]):
             if sha256_of(folder / name) != manifest.sha256.get(name):
                 raise DamagedCheckpoint(f"{name} does not match its hash")

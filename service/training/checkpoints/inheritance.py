@@ -16,17 +16,13 @@ from service.protocol import PREPROCESSING_FILE, WEIGHTS_FILE, JobInputs
 from service.specs.faults import refuse
 from service.specs.init import Init
 from service.specs.patterns import matching
-from service.training.checkpoints.format import (
-    DamagedCheckpoint,
-    Manifest,
-    stored_shapes,
-    verify_checkpoint,
-)
+from service.training.checkpoints.format import DamagedCheckpoint, stored_shapes, verify_checkpoint
 from service.training.model.build import read_preprocessing
 from service.training.model.trainable import TrainableModel
 
 # A new label starts this far below the mean of the others' logits, so that it changes no answer.
 NEW_LABEL_MARGIN = 8
+TOKEN_EMBEDDINGS = "embeddings/token/embeddings"
 
 
 class Inheritance(NamedTuple):
@@ -35,10 +31,12 @@ class Inheritance(NamedTuple):
     parent: Parent
     input: Input | None
     """None in format 1."""
+    gives_embeddings: bool = True
+    """Whether those of the tokens are among the variables that are restored."""
 
     def tokenizer_for(self, own: TextTokenizer | None) -> TextTokenizer | None:
         """The embeddings go with the tokenizer that they were trained with."""
-        kept = self.input.tokenizer if self.input else None
+        kept = self.input.tokenizer if self.input and self.gives_embeddings else None
         if not (own and kept and kept.vocabulary_size == own.vocabulary_size):
             return own
         # An earlier version stored no chat template.
@@ -87,7 +85,7 @@ class Growth(NamedTuple):
 
     def state(self, name: str, stored: NDArray[Any], variable: tf.Variable) -> NDArray[Any]:
         """What is new keeps its first value."""
-        grown, places = np.array(variable), [list(range(size)) for size in stored.shape]
+        grown, places = np.array(variable.numpy()), [list(range(size)) for size in stored.shape]
         if len(stored) != len(grown) and not (
             stored.ndim == 1 and self._has_classes(stored, variable)
         ):
@@ -101,10 +99,16 @@ class Growth(NamedTuple):
 
 
 def inheritance_of(inputs: JobInputs) -> Inheritance | None:
+    """Also checks the checkpoint's hashes, once for all that go on to read it."""
     init, folder = inputs.spec.init, inputs.init_checkpoint
-    if not (init and folder) or init.preprocessing == "refit" or inputs.is_legacy:
+    if not (init and folder):
         return None
-    summary = init_manifest(folder).data
+    try:
+        summary = verify_checkpoint(folder).data
+    except DamagedCheckpoint as error:
+        raise refuse("init.checkpoint", f"is damaged: {error}") from None
+    if init.preprocessing == "refit" or inputs.is_legacy:
+        return None
     parent = Parent(summary, {}, None, None, bool(init.match), restores_head(init, folder, summary))
     if not (folder / PREPROCESSING_FILE).exists():
         types = {
@@ -118,14 +122,8 @@ def inheritance_of(inputs: JobInputs) -> Inheritance | None:
             column_types=given.column_types(), inputs=given.preprocessing, target=target
         ),
         given,
+        not init.match or bool(matching(init.match, [TOKEN_EMBEDDINGS])),
     )
-
-
-def init_manifest(folder: Path) -> Manifest:
-    try:
-        return verify_checkpoint(folder)
-    except DamagedCheckpoint as error:
-        raise refuse("init.checkpoint", f"is damaged: {error}") from None
 
 
 def restores_head(init: Init, folder: Path, summary: Fitted) -> bool:

@@ -22,16 +22,12 @@ from service.training.checkpoints.format import (
     load_variables,
     mismatches,
     other_base,
+    read_manifest,
     stored_base,
     stored_shapes,
     weights_file,
 )
-from service.training.checkpoints.inheritance import (
-    Growth,
-    Inheritance,
-    init_manifest,
-    restores_head,
-)
+from service.training.checkpoints.inheritance import Growth, Inheritance, restores_head
 from service.training.checkpoints.summary import DataSummary
 from service.training.model.trainable import TrainableModel
 from service.training.progress import Progress
@@ -45,7 +41,7 @@ def load_initial_weights(
     inputs: JobInputs,
     model: TrainableModel,
     dataset: Dataset | None,
-    total_steps: int,
+    last_step: int | None,
     inheritance: Inheritance | None,
 ) -> list[str]:
     """Checks all of `init`, and returns its warnings. Without a `dataset`, it only loads."""
@@ -61,11 +57,10 @@ def load_initial_weights(
     warnings: list[str] = []
     growth = inheritance.growth(model) if inheritance else Growth()
     if folder := inputs.init_checkpoint:
-        field, manifest = "init.job", init_manifest(folder)
+        field, manifest = "init.job", read_manifest(folder)
         path = weights_file(folder, averaged=init.restore == "weights")
         if dataset and init.restore == "all":
-            end = total_steps if dataset.is_whole else None
-            _check_continuation(spec, model, folder, manifest.progress.step, end)
+            _check_continuation(spec, model, folder, manifest.progress.step, last_step)
         _check_base(folder, model, is_whole=not init.match)
         data = DataSummary.of(spec, model, len(dataset.train) if dataset else 0)
         manifest.data.check_column_order(data)
@@ -116,7 +111,7 @@ def load_initial_state(
     init, folder = inputs.spec.init, inputs.init_checkpoint
     if not (init and folder and init.restore == "all"):
         return Progress()
-    before = init_manifest(folder).progress
+    before = read_manifest(folder).progress
     runner.return_to(before.step)
     # A spike tracker, an average or a loss scale that the other job lacked starts afresh.
     op, stored = runner.op, stored_shapes(folder / STATE_FILE)
@@ -138,7 +133,7 @@ def steps_before_average(inputs: JobInputs) -> int:
     init, folder = inputs.spec.init, inputs.init_checkpoint
     if not (init and folder and init.restore == "all") or (folder / AVERAGED_FILE).exists():
         return 0
-    return init_manifest(folder).progress.step
+    return read_manifest(folder).progress.step
 
 
 def _check_continuation(
