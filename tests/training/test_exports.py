@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from service.inputs.input import input_names
 from service.inputs.table import input as table_input
+from tests.support.tables import write_table
 from tests.support.trainer import merged
 
 
@@ -75,3 +76,16 @@ def test_an_export_that_disagrees_with_the_model_fails_the_job(trainer, penguins
     )
     run = trainer.train(penguins_job, export=True, ends="internal")
     assert "differs from the trained model" in run.outcome.message and run.kept
+
+
+def test_the_export_is_checked_on_the_right_one_of_two_files_with_one_name(trainer, tmp_path):
+    (tmp_path / "later").mkdir()
+    first = write_table(tmp_path / "rows.csv", x=[1.5], y=[3.0])
+    second = write_table(tmp_path / "later" / "rows.csv", x=[2.5, 3.5, 4.5], y=["", 7.0, 9.0])
+    job = {
+        "task": "regression",
+        "model": {"type": "mlp", "hidden": []},
+        "data": {"train": [first, second], "target": "y", "validation_fraction": 0},
+        "train": {"steps": 1},
+    }
+    assert trainer.train(job, export=True).outcome.export.size

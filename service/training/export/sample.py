@@ -18,18 +18,13 @@ def first_rows(model: TrainableModel, examples: Examples, inputs: JobInputs) -> 
     rows, train = model.task.checked_rows, inputs.spec.train
     if examples.lengths is not None or model.input.has_long_steps:
         rows = min(rows, 8, max(train.batch_size // train.microbatches, 1))
-    origins = examples.origins(np.arange(min(rows, len(examples))))
+    first = np.arange(min(rows, len(examples)))
+    files, places = examples.files(first), np.array([each.row for each in examples.origins(first)])
     count = 1
-    while count < len(origins) and origins[count].file == origins[0].file:
-        if origins[count].row <= origins[count - 1].row:
-            break
+    while count < len(first) and files[count] == files[0] and places[count] > places[count - 1]:
         count += 1
-    source = next(
-        source for source in inputs.sources("data.train") if source.name == origins[0].file
-    )
-    cells = _cells(
-        source, model.input.column_kinds, np.array([each.row for each in origins[:count]])
-    )
+    source = inputs.sources("data.train")[files[0]]
+    cells = _cells(source, model.input.column_kinds, places[:count])
     return Sample(examples.take(np.arange(count)), cells)
 
 
