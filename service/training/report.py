@@ -4,8 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from service.data.examples import Arrays, Dataset, Examples, Indices
+from service.data.examples import Dataset, Examples, Indices
 from service.data.files import Source
+from service.inputs import INPUTS
 from service.inputs.input import Batch
 from service.protocol import JobInputs
 from service.reports.baseline import baseline_warnings
@@ -75,9 +76,13 @@ def _locate(
         for each in read_rows(sources[file], np.unique(rows[files == file]), features, target):
             found[file, each.row] = each
     located = (found[key] for key in zip(files.tolist(), rows.tolist(), strict=True))
+    has_pictures = INPUTS[model.input_kind].gives == "pixels"
 
-    def shown(row: FileRow, batch: Arrays) -> FileRow:
+    def shown(row: FileRow, index: Indices) -> FileRow:
+        if row.inputs and not has_pictures:
+            return row
+        batch = examples.take(index)
         inputs = row.inputs or model.input.show(batch)[0]
         return row._replace(inputs=inputs, picture=model.input.thumbnails(batch)[0])
 
-    return list(map(shown, located, map(examples.take, indices[:, None])))
+    return list(map(shown, located, indices[:, None]))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from service.data.examples import Indices, Origin
+from service.inputs import INPUTS
 from service.specs.faults import listing
 from service.training.loop.callback import Callback, StepBlock
 from service.training.loop.state import RunState
@@ -59,6 +60,7 @@ class BadSteps(Callback):
     def __init__(self, run: RunState, model: TrainableModel, runner: BlockRunner) -> None:
         super().__init__(run)
         self._input, self._op = model.input, runner.op
+        self._has_pictures = INPUTS[model.input_kind].gives == "pixels"
         self._open: BadStreak | None = None
         self._events = 0
         self.latest: BadStreak | None = None
@@ -128,15 +130,14 @@ class BadSteps(Callback):
 
     def _pictures(self, step: int) -> dict[str, Any]:
         """The first of the step's rows, as it got them."""
-        if self._events >= MAX_EVENTS_WITH_PICTURES:
+        if not self._has_pictures or self._events >= MAX_EVENTS_WITH_PICTURES:
             return {}
         order = self.run.order
         rows = order.indices(step)[:MAX_PICTURES]
         steps = np.full(len(rows), step)
         batch = self._input.augmented(order.examples.take(rows), order.seed, steps, rows)
         pairs = zip(order.examples.origins(rows), self._input.thumbnails(batch), strict=True)
-        pictures = [origin.as_json() | {"picture": each} for origin, each in pairs if each]
-        return {"pictures": pictures} if pictures else {}
+        return {"pictures": [origin.as_json() | {"picture": each} for origin, each in pairs]}
 
     def _non_finite(self, indices: Indices) -> Indices:
         found = np.zeros(len(indices), bool)
