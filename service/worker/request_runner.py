@@ -12,7 +12,7 @@ from service import protocol
 from service.context import Context, open_storage
 from service.files.sources import gather
 from service.jobs import requests
-from service.jobs.recording import add_export, was_rewound
+from service.jobs.recording import Entry, add_export, was_rewound
 from service.jobs.requests import ExportOf, Payload
 from service.models import Export, Job
 from service.models.database import UNAVAILABLE
@@ -32,6 +32,7 @@ CHECK_SECONDS = 0.5
 # People plan several times in a row; after that, the process's memory is better given back.
 IDLE_SECONDS = 120
 MAX_USES = 50
+MAX_OUTPUT_LOGGED = 20_000
 GAVE_UP = Failed(code="worker_lost", message="the worker gave up before it was done")
 VOIDED = Failed(code="storage", message="the checkpoint was voided meanwhile")
 
@@ -132,16 +133,24 @@ class RequestRunner:
         trainer = self._trainer = self._trainer or self._warm_pool.take()
         self._uses += 1
         trainer.send(command)
+        entries: list[Entry] = []
         while trainer.is_alive:
-            for entry in trainer.take_entries():
-                if isinstance(entry, Answer):
-                    return entry
+            entries += trainer.take_entries()
+            if _answer_among(entries):
+                break
             self._leaving.wait(POLL_SECONDS)
             if not next(is_wanted):
                 self._retire()
                 return GAVE_UP
+        if (answer := _answer_among(entries)) and not _is_unexpected(answer):
+            return answer
         self._retire()
-        return trainer.explain_exit()
+        entries += trainer.take_entries()
+        if _is_unexpected(answer := _answer_among(entries) or trainer.explain_exit()):
+            # A request has no log of its own.
+            output = "".join(each for each in entries if isinstance(each, str))
+            logger.error("The trainer of a request has failed: %s", output[-MAX_OUTPUT_LOGGED:])
+        return answer
 
     def _is_wanted(self, request_id: str, deadline: float) -> Iterator[bool]:
         """Whether to go on, each time that it is asked. The database is asked less often."""
@@ -175,6 +184,14 @@ class RequestRunner:
         if self._trainer:
             self._trainer.end()
         self._trainer, self._uses = None, 0
+
+
+def _answer_among(entries: list[Entry]) -> Answer | None:
+    return next((each for each in entries if isinstance(each, Answer)), None)
+
+
+def _is_unexpected(answer: Answer) -> bool:
+    return isinstance(answer, Failed) and answer.code == "internal"
 
 
 def _export_key(of: ExportOf, request_id: str) -> str:

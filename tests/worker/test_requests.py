@@ -75,6 +75,15 @@ def test_a_plan_that_nobody_waits_for_gives_way(site, pool, commands):
     assert body_of(asked.result())["steps"] == 10
 
 
+def test_a_trainers_own_fault_reaches_the_workers_log(site, pool, commands, caplog):
+    asked = pool.submit(site.post, site.job(site.submit())["spec"], {}, path="/jobs/plan")
+    trainer, _ = commands.get(timeout=60)
+    # Its output has a pipe of its own, and may come after its answer.
+    trainer.entries += ["Traceback: line 7", protocol.Failed(code="internal", message="KeyError")]
+    assert "KeyError" in asked.result().text
+    assert "Traceback: line 7" in caplog.text and not trainer.is_alive
+
+
 def test_four_requests_for_one_export_build_it_once(site, pool, commands):
     (attempt := site.start()).save(1)
     url, headers = f"{attempt.url}/exports", site.token("submit", "ada")
