@@ -17,12 +17,13 @@ from service.data.examples import Floats
 from service.data.generation_settings import GENERATION_FILE
 from service.data.tokenizer import TextTokenizer
 from service.inputs.text.input import TextInput
-from service.networks.network import Head, Network, Units, named_variables
+from service.networks.network import Head, Network, Units
 from service.networks.transformer.architecture import Config
 from service.networks.transformer.families import family_of
 from service.networks.transformer.family import Naming
 from service.networks.transformer.lora import dense_layers
 from service.networks.transformer.model import RowModel, TextModel
+from service.networks.transformer.pretrained import CONFIG_FILE, variables_of
 from service.networks.transformer.tokenizer_files import save_tokenizer, write_json
 from service.networks.transformer.weight_files import SHARD_INDEX, SINGLE_FILE
 from service.specs.faults import refuse
@@ -50,7 +51,7 @@ def save_pretrained(
     root: TextModel = network.root
     family, tokenizer, notes = family_of(original), given.tokenizer, list(root.export_notes)
     config = family.without_nulls(original)
-    variables = {name: variable for name, (variable, _) in named_variables(network).items()}
+    variables = variables_of(network)
     values = head_values(network, head, notes)
     if isinstance(root, RowModel) and not family.classifier_has_bias and _HEAD_BIAS in values:
         norm = {name: variables[name].numpy() for name in ("ln_f/gamma", "ln_f/beta")}
@@ -91,7 +92,7 @@ def save_model(
         "dtype": "float32",
         "torch_dtype": "float32",
     }
-    write_json(folder / "config.json", config)
+    write_json(folder / CONFIG_FILE, config)
     outside = outside_tensors(changed, family, network.root)
     _save_shards(folder, chain(_tensors(network, changed, family), outside.items()))
     if network.base:
@@ -118,8 +119,8 @@ def save_text_files(
 
 def head_values(network: Network, head: Head, notes: list[str]) -> Values:
     """Of the pooler and the head. Adds to `notes`."""
-    variables = named_variables(network).items()
-    values = {name: each.numpy() for name, (each, _) in variables if name.startswith(_OUTSIDE)}
+    variables = variables_of(network).items()
+    values = {name: each.numpy() for name, each in variables if name.startswith(_OUTSIDE)}
     if head.units:
         values |= _in_units(values, head.units)
         notes.append("The logits are the predicted values, in the target's own units.")
@@ -187,14 +188,14 @@ def outside_tensors(values: Values, family: Naming, root: keras.Layer) -> Values
 
 def _tensors(network: Network, changed: Values, family: Naming) -> Iterator[tuple[str, Floats]]:
     """The body's, one at a time, as a large model may not fit in memory twice."""
-    variables, layers = named_variables(network), dense_layers(network)
+    variables, layers = variables_of(network), dense_layers(network)
     parts: dict[str, list[str]] = defaultdict(list)
     for name in variables:
         if not (name.startswith(_OUTSIDE) or name.endswith(("/lora_a", "/lora_b"))):
             parts[family.place(name).key].append(name)
 
     def value(name: str) -> Floats:
-        tensor = layers[name].merged_kernel() if name in layers else variables[name][0].value
+        tensor = layers[name].merged_kernel() if name in layers else variables[name].value
         array = changed[name] if name in changed else tensor.numpy()
         return family.place(name).to_theirs(array)
 
