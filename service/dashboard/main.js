@@ -7,7 +7,7 @@ import { currentRoute, setTitle } from "./lib/route.js";
 import { onSignedOut, token } from "./lib/token.js";
 import { showSignIn } from "./pages/sign-in.js";
 import { showAccount } from "./ui/account.js";
-import { emptyState, errorState } from "./ui/states.js";
+import { emptyState, errorState, toAllJobs } from "./ui/states.js";
 
 const PAGES = [
   [/^\/(?:jobs)?$/, "jobs", () => import("./pages/jobs.js")],
@@ -51,8 +51,7 @@ async function navigate() {
   }
   if (!load) {
     setTitle("Not found");
-    const back = h("a", { class: "button", href: "/#/jobs" }, "All jobs");
-    return page.root.append(emptyState("There is no such page", "", back));
+    return page.root.append(emptyState("There is no such page", "", toAllJobs()));
   }
   const { signal } = page.life;
   try {
@@ -63,7 +62,7 @@ async function navigate() {
   } catch (error) {
     if (signal.aborted) return;
     page.life.abort();
-    page.root.replaceChildren(errorState(error, () => location.reload()));
+    page.root.replaceChildren(errorState(error));
   }
 }
 

@@ -1,6 +1,6 @@
 // A chart's two axes, as uPlot takes them.
 
-import { compact, count, number } from "../lib/format.js";
+import { compact, count, digitsFor, number } from "../lib/format.js";
 import { resolve } from "./colours.js";
 
 const WHOLE_STEPS = Array.from({ length: 10 }, (_, power) =>
@@ -15,9 +15,7 @@ function stepLabels(_, steps) {
 
 /** In one notation, and with enough digits to tell the ticks apart. */
 function valueLabels(ticks) {
-  const differ = (digits) =>
-    new Set(ticks.map((tick) => number(tick, digits))).size === ticks.length;
-  const digits = [3, 5].find(differ) ?? 8;
+  const digits = digitsFor(ticks);
   const hasExponents = ticks.some((tick) => number(tick).includes("e"));
   const exponential = (tick) =>
     Number(tick.toPrecision(digits)).toExponential().replace("e+0", "").replace("e+", "e");

@@ -8,7 +8,6 @@ import { emptyState, failInto, loading } from "../ui/states.js";
 import { seriesColour } from "./colours.js";
 import { emptyCurve, smooth } from "./curve.js";
 import { Feed } from "./feed.js";
-
 import { MARKS, standingMarks } from "./marks.js";
 import {
   colourOf,

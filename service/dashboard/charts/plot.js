@@ -1,10 +1,11 @@
 // A small plot of one quantity against another.
 
 import { svg } from "../lib/dom.js";
-import { number } from "../lib/format.js";
+import { digitsFor, number } from "../lib/format.js";
 import { evenTicks } from "./scale.js";
 
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [400, 300, 58, 18, 10, 40];
+const [WIDTH, LEFT, RIGHT, TOP, BOTTOM] = [400, 58, 18, 10, 40];
+const CENTRED = { "text-anchor": "middle" };
 
 /** The range of some values, with a margin. */
 export function rangeOf(values) {
@@ -13,39 +14,40 @@ export function rangeOf(values) {
   return [low - margin, high + margin];
 }
 
-/** An axis is `[title, low, high]`. `draw(x, y)` gives the marks, from functions to pixels. */
-export function plot(label, across, up, draw) {
-  const share = ([, low, high], value) => (value - low) / (high - low);
-  const x = (value) => LEFT + share(across, value) * (WIDTH - LEFT - RIGHT);
-  const y = (value) => HEIGHT - BOTTOM - share(up, value) * (HEIGHT - TOP - BOTTOM);
-  const ticks = ([, low, high], mark) => {
-    const values = evenTicks(low, high + (high - low) * 1e-9);
-    const differ = (digits) =>
-      new Set(values.map((value) => number(value, digits))).size === values.length;
-    const digits = [3, 5].find(differ) ?? 8;
-    return values.map((value) => mark(value, number(value, digits)));
-  };
-  const centred = { "text-anchor": "middle" };
+/** An axis is `{title, place(value), ticks}`. `place` gives 0 to 1, and a tick is `[place, text]`. */
+export function axisOf(title, place, values) {
+  const digits = digitsFor(values);
+  return { title, place, ticks: values.map((value) => [place(value), number(value, digits)]) };
+}
+
+export function linearAxis(title, low, high) {
+  const place = (value) => (value - low) / (high - low);
+  return axisOf(title, place, evenTicks(low, high + (high - low) * 1e-9));
+}
+
+/** `draw(x, y)` gives the marks, from functions of values to pixels. */
+export function plot(label, across, up, draw, height = 300) {
+  const x = (place) => LEFT + place * (WIDTH - LEFT - RIGHT);
+  const y = (place) => height - BOTTOM - place * (height - TOP - BOTTOM);
   return svg(
     "svg",
-    { class: "plot", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": label },
-    ticks(across, (value, text) => [
-      svg("line", { class: "grid", x1: x(value), x2: x(value), y1: TOP, y2: HEIGHT - BOTTOM }),
-      svg("text", { x: x(value), y: HEIGHT - BOTTOM + 15, ...centred }, text),
+    { class: "plot", viewBox: `0 0 ${WIDTH} ${height}`, role: "img", "aria-label": label },
+    across.ticks.map(([at, text]) => [
+      svg("line", { class: "grid", x1: x(at), x2: x(at), y1: y(0), y2: y(1) }),
+      svg("text", { x: x(at), y: y(0) + 15, ...CENTRED }, text),
     ]),
-    ticks(up, (value, text) => [
-      svg("line", { class: "grid", x1: LEFT, x2: WIDTH - RIGHT, y1: y(value), y2: y(value) }),
-      svg("text", { x: LEFT - 6, y: y(value) + 4, "text-anchor": "end" }, text),
+    up.ticks.map(([at, text]) => [
+      svg("line", { class: "grid", x1: x(0), x2: x(1), y1: y(at), y2: y(at) }),
+      svg("text", { x: LEFT - 6, y: y(at) + 4, "text-anchor": "end" }, text),
     ]),
-    svg("text", { x: (LEFT + WIDTH - RIGHT) / 2, y: HEIGHT - 5, ...centred }, across[0]),
-    svg(
-      "text",
-      { transform: `translate(11 ${(HEIGHT - BOTTOM) / 2}) rotate(-90)`, ...centred },
-      up[0],
+    svg("text", { x: x(0.5), y: height - 5, ...CENTRED }, across.title),
+    svg("text", { transform: `translate(11 ${y(0.5)}) rotate(-90)`, ...CENTRED }, up.title),
+    draw(
+      (value) => x(across.place(value)),
+      (value) => y(up.place(value)),
     ),
-    draw(x, y),
   );
 }
 
 /** Through points, which are `[x, y]` in pixels. */
-export const line = (kind, points) => svg("polyline", { class: kind, points: points.join(" ") });
+export const line = (points, kind) => svg("polyline", { class: kind, points: points.join(" ") });

@@ -79,13 +79,14 @@ export async function getAll(path, query, signal, { most = 1000, idOf = (item) =
 }
 
 /** The text of a reply, piece by piece as it comes. */
-export const getText = (path, query, signal) => streamText("GET", path, { query, signal });
-
 export async function* streamText(method, path, options) {
   const { body } = await request(method, path, options);
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   for (let piece; !(piece = await reaching(reader.read())).done;) yield piece.value;
 }
+
+/** With the same key, a request that is repeated after a lost answer makes nothing twice. */
+export const idempotencyKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 export async function isAccepted(secret) {
   const response = await reaching(fetch("/jobs?limit=1", { headers: authorization(secret) }));

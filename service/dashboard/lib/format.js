@@ -45,3 +45,10 @@ export function ago(time) {
 export function moment(time) {
   return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
 }
+
+/** Enough digits to tell the values apart. */
+export function digitsFor(values) {
+  const differ = (digits) =>
+    new Set(values.map((each) => number(each, digits))).size === values.length;
+  return [3, 5].find(differ) ?? 8;
+}

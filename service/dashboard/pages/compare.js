@@ -8,12 +8,12 @@ import { count, NONE, plural } from "../lib/format.js";
 import { isFinished, nameOf } from "../lib/jobs.js";
 import { persist, poll } from "../lib/live.js";
 import { leaves } from "../lib/paths.js";
-import { link, linkWith, setTitle } from "../lib/route.js";
+import { linkWith, setTitle } from "../lib/route.js";
 import { setTicked } from "../lib/ticks.js";
 import { toLine } from "../lib/yaml.js";
 import { iconButton } from "../ui/controls.js";
-import { badge, bestOf, jobLink, metric, muted, swatch, table } from "../ui/parts.js";
-import { emptyState, failInto, notice } from "../ui/states.js";
+import { badge, bestOf, jobLink, metric, muted, swatch, table, unseen } from "../ui/parts.js";
+import { emptyState, failInto, notice, toAllJobs } from "../ui/states.js";
 
 export async function show(root, { signal, query }) {
   setTitle("Compare");
@@ -30,13 +30,7 @@ export async function show(root, { signal, query }) {
   }
   if (!jobs.length) {
     const text = `Tick from 2 to ${SERIES_COLOURS} jobs in the list, then press Compare.`;
-    root.append(
-      emptyState(
-        "Choose the jobs",
-        text,
-        h("a", { class: "button", href: link("/jobs") }, "All jobs"),
-      ),
-    );
+    root.append(emptyState("Choose the jobs", text, toAllJobs()));
     return;
   }
   const files = await fileFacts(jobs, signal);
@@ -95,7 +89,7 @@ function results(jobs) {
     ["Adjustments", (job) => job.adjustments.length, "number optional"],
     ["Loss", (job) => metric(job.metrics.loss), "number optional"],
     ["Best", bestOf, "number"],
-    jobs.length > 2 && [h("span", { class: "unseen" }, "Actions"), remover, "tight"],
+    jobs.length > 2 && [unseen("Actions"), remover, "tight"],
   ];
   return table(columns.filter(Boolean), jobs, (job) => job.id);
 }

@@ -8,9 +8,10 @@ import { ACTIVE, describeModel, isActive, nameOf } from "../lib/jobs.js";
 import { poll, sleep } from "../lib/live.js";
 import { currentRoute, link, linkWith, remember, setTitle } from "../lib/route.js";
 import { clearTicks, setTicked, ticked } from "../lib/ticks.js";
-import { button, segments, select } from "../ui/controls.js";
+import { button, linkButton, segments, select } from "../ui/controls.js";
 import { codeBlock } from "../ui/copying.js";
 import { icon } from "../ui/icons.js";
+import { paging } from "../ui/paging.js";
 import {
   badge,
   bestOf,
@@ -21,6 +22,7 @@ import {
   muted,
   table,
   time,
+  unseen,
 } from "../ui/parts.js";
 import { emptyState, failInto, loading } from "../ui/states.js";
 
@@ -74,7 +76,7 @@ export function show(root, { signal, query }) {
     render(filters, filterControls(filter));
     render(actions, compareButtons(draw), newJobLink());
     if (found)
-      render(list, found.jobs.length ? jobTables(found.jobs, draw) : nothingFound(), paging(found));
+      render(list, found.data.length ? jobTables(found.data, draw) : nothingFound(), paging(found));
   }
 
   async function load(delay = 0) {
@@ -100,13 +102,11 @@ export function show(root, { signal, query }) {
   load();
 }
 
-async function findJobs(query, signal) {
+function findJobs(query, signal) {
   const filters = Object.fromEntries(
     [...FILTERS, "sort"].map((name) => [name, query.getAll(name)]),
   );
-  const wanted = { ...filters, q: query.get("search"), limit: PAGE };
-  const { data, has_more } = await get("/jobs", wanted, signal);
-  return { jobs: data, next: has_more && data.at(-1).id };
+  return get("/jobs", { ...filters, q: query.get("search"), limit: PAGE }, signal);
 }
 
 function filterControls(filter) {
@@ -183,9 +183,9 @@ function jobTable(jobs, onTicked) {
     ),
   ];
   const columns = [
-    [h("span", { class: "unseen" }, "Select"), tick, "tick"],
+    [unseen("Select"), tick, "tick"],
     ["Job", title, "title"],
-    ["State", (job) => badge(job.state), "state"],
+    ["State", (job) => badge(job.state)],
     ["Progress", standing, "standing"],
     ["Loss", (job) => metric(job.metrics.loss), "number optional"],
     ["Best", bestOf, "number optional"],
@@ -209,7 +209,7 @@ function standing(job) {
 
 function nothingFound() {
   if ([...FILTERS, "search"].some((name) => currentRoute().query.has(name))) {
-    const all = h("a", { class: "button", href: link("/jobs") }, "Show all jobs");
+    const all = linkButton("Show all jobs", link("/jobs"));
     return emptyState("No job matches", "Try other words or another state.", all);
   }
   if (!hasRole("submit")) return emptyState("No jobs yet");
@@ -220,13 +220,4 @@ function nothingFound() {
     newJobLink(),
     codeBlock("trainop submit job.yaml --watch", "the command"),
   );
-}
-
-function paging({ next }) {
-  const to = (label, after) => h("a", { class: "button", href: linkWith({ after }) }, label);
-  const links = [
-    currentRoute().query.has("after") && to("First page", null),
-    next && to("Next page", next),
-  ];
-  return links.some(Boolean) && h("nav", { class: "row", "aria-label": "More jobs" }, links);
 }

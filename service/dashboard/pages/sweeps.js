@@ -5,10 +5,11 @@ import { h, render } from "../lib/dom.js";
 import { count, NONE } from "../lib/format.js";
 import { nameOf } from "../lib/jobs.js";
 import { poll } from "../lib/live.js";
-import { link, linkWith, setTitle } from "../lib/route.js";
+import { link, setTitle } from "../lib/route.js";
 import { drawnOf } from "../lib/sweeps.js";
 import { codeBlock } from "../ui/copying.js";
-import { badge, metric, muted, table, time } from "../ui/parts.js";
+import { paging } from "../ui/paging.js";
+import { badge, metric, muted, tableCard, time } from "../ui/parts.js";
 import { emptyState, failInto, loading } from "../ui/states.js";
 
 const PAGE = 50;
@@ -32,25 +33,14 @@ export function show(root, { signal, query }) {
   setTitle("Sweeps");
   const list = h("div", { class: "stack" }, loading());
   const refresh = async (visit) => {
-    const after = query.get("after");
-    const { data, has_more } = await get("/sweeps", { limit: PAGE, after }, visit);
-    const to = (label, id) => h("a", { class: "button", href: linkWith({ after: id }) }, label);
+    const found = await get("/sweeps", { limit: PAGE, after: query.get("after") }, visit);
     const text = "Open a job and press Sweep, or start one from a terminal.";
     render(
       list,
-      data.length
-        ? h(
-            "div",
-            { class: "card flush" },
-            table(COLUMNS, data, (sweep) => sweep.id),
-          )
+      found.data.length
+        ? tableCard("", COLUMNS, found.data, (sweep) => sweep.id)
         : emptyState("No sweeps yet", text, codeBlock(EXAMPLE, "the command")),
-      h(
-        "nav",
-        { class: "row", "aria-label": "More sweeps" },
-        after && to("First page", null),
-        has_more && to("Next page", data.at(-1).id),
-      ),
+      paging(found),
     );
     return 2;
   };

@@ -8,7 +8,7 @@ import { poll } from "../lib/live.js";
 import { currentRoute, link, remember, setTitle } from "../lib/route.js";
 import { button, field, select, showFaults, toast } from "../ui/controls.js";
 import { confirm } from "../ui/dialog.js";
-import { card, jobLink, muted, table } from "../ui/parts.js";
+import { card, jobLink, muted, table, tableCard } from "../ui/parts.js";
 import { emptyState, failInto, loading } from "../ui/states.js";
 
 const PERIODS = [
@@ -77,7 +77,7 @@ function usageTable(rows, label) {
     ...["cpu", "gpu", "tpu"].map(time),
     ["Stored now", (row) => bytes(row.stored_bytes), "number"],
   ];
-  return h("div", { class: "card flush usage" }, table(columns, rows));
+  return tableCard("usage", columns, rows);
 }
 
 /** In hours, which is how devices are paid for. */

@@ -98,5 +98,5 @@ function drain(worker) {
 }
 
 function drainNotice({ reason, by }) {
-  return notice("info", h("span", { class: "user-text" }, reason), by && muted(` Asked by ${by}.`));
+  return notice("info", reason, by && muted(` Asked by ${by}.`));
 }

@@ -37,6 +37,8 @@ export function iconButton(symbol, label, action) {
   return button("", action, { symbol, "data-key": label, ...attributes });
 }
 
+export const linkButton = (label, href) => h("a", { class: "button", href }, label);
+
 /** One of a few `[value, label]`, side by side. */
 export function segments(label, choices, chosen, choose) {
   const segment = ([value, text]) =>
@@ -44,10 +46,14 @@ export function segments(label, choices, chosen, choose) {
   return h("div", { class: "segments", role: "group", "aria-label": label }, choices.map(segment));
 }
 
-/** `choices` are `[value, label]`. */
+/** A choice is `[value, label]`, or a text that is both. */
 export function select(choices, attributes) {
-  const options = choices.map(([value, label]) => h("option", { value }, label));
-  return h("select", attributes, options);
+  const option = ([value, label = value]) => h("option", { value }, label);
+  return h(
+    "select",
+    attributes,
+    choices.map((choice) => option([choice].flat())),
+  );
 }
 
 let fields = 0;
@@ -64,6 +70,12 @@ export function field(label, control, { path, hint, wide } = {}) {
     h("p", { class: "fault", id: `${control.id}-fault` }),
     h("p", { class: "hint", id: `${control.id}-hint` }, hint),
   );
+}
+
+/** A section of a spec's form, with a place for the faults under `path`. */
+export function formPart(title, path, ...content) {
+  const head = [h("h2", {}, title), h("p", { class: "fault" })];
+  return h("section", { class: "part", "data-path": path }, head, content);
 }
 
 const dotted = (path) => `${path}.`.replaceAll("[", ".");

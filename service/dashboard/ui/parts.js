@@ -7,6 +7,7 @@ import { link } from "../lib/route.js";
 
 export const badge = (state) => h("span", { class: `badge ${state}` }, sentence(state));
 export const muted = (...content) => h("span", { class: "muted" }, content);
+export const unseen = (text) => h("span", { class: "unseen" }, text);
 export const time = (value) => h("time", { datetime: value, title: moment(value) }, ago(value));
 export const jobLink = (job) =>
   h("a", { class: "name", href: link(`/jobs/${job.id}`) }, nameOf(job));
@@ -70,6 +71,10 @@ export function table(columns, rows, keyOf = () => null) {
   const head = h("thead", {}, h("tr", {}, columns.map(heading)));
   return h("div", { class: "scroll" }, h("table", {}, head, h("tbody", {}, rows.map(line))));
 }
+
+/** A card that holds only a table. */
+export const tableCard = (kind, ...content) =>
+  h("div", { class: `card flush ${kind}` }, table(...content));
 
 /** Text of the API's own, in which backticks mark code. */
 export function prose(text = "") {

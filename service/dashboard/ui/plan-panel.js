@@ -8,6 +8,9 @@ import { notice } from "./states.js";
 
 const SETTLE_MS = 700;
 
+export const planPart = (title, content) =>
+  h("section", { class: "data" }, h("h3", {}, title), content);
+
 export class PlanPanel {
   #status = h("span", { class: "muted", role: "status" });
   #message = h("div", { class: "stack" });

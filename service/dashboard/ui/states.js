@@ -2,7 +2,8 @@
 
 import { h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
-import { button } from "./controls.js";
+import { link } from "../lib/route.js";
+import { button, linkButton } from "./controls.js";
 
 export function emptyState(title, text, ...more) {
   const body = [h("h2", {}, title), text && h("p", {}, text), more];
@@ -14,13 +15,12 @@ export function needsRole(role) {
   return emptyState(`This needs the role ${role}`, text);
 }
 
-export const loading = () => h("p", { class: "loading", role: "status" }, "Loading…");
+export const loading = (text = "Loading…") => h("p", { class: "loading", role: "status" }, text);
+export const toAllJobs = () => linkButton("All jobs", link("/jobs"));
 
-export function errorState(error, retry = () => location.reload()) {
+export function errorState(error) {
   const isMissing = error.status === 404;
-  const way = isMissing
-    ? h("a", { class: "button", href: "/#/jobs" }, "All jobs")
-    : button("Try again", retry);
+  const way = isMissing ? toAllJobs() : button("Try again", () => location.reload());
   return emptyState(isMissing ? "Not found" : "That did not work", sentence(error.message), way);
 }
 

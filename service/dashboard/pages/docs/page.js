@@ -49,7 +49,7 @@ export async function show(root, { signal }) {
     h(
       "div",
       { class: "docs" },
-      h("nav", { class: "optional", "aria-label": "Routes" }, contents),
+      h("nav", { "aria-label": "Routes" }, contents),
       h("div", { class: "stack" }, introduction(api.components.schemas), sections),
     ),
   );

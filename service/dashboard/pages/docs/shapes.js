@@ -5,7 +5,7 @@ import { formsOf } from "../../lib/schema.js";
 import { toLine } from "../../lib/yaml.js";
 import { muted, prose } from "../../ui/parts.js";
 
-export function typeName(schema, definitions) {
+function typeName(schema, definitions) {
   if (schema.$ref?.endsWith("/JsonValue")) return "any";
   const nameOf = (form) => {
     if (form.enum || "const" in form) return (form.enum ?? [form.const]).join(" | ");

@@ -83,7 +83,7 @@ export function edit(job, onChange) {
     placeholder: "team: vision",
   });
   const { device, count, pool } = job.spec.resources ?? {};
-  const devices = ["auto", "cpu", "gpu", "tpu"].map((kind) => [kind, kind]);
+  const devices = ["auto", "cpu", "gpu", "tpu"];
   const resources = [
     { path: "resources.device", label: "Device", control: select(devices, { value: device }) },
     { path: "resources.count", label: "Devices on each host", control: input(count ?? 1, "1") },

@@ -8,7 +8,7 @@ import { link } from "../../lib/route.js";
 import { button, toast } from "../../ui/controls.js";
 import { download } from "../../ui/copying.js";
 import { icon } from "../../ui/icons.js";
-import { card, metric, muted, table, time } from "../../ui/parts.js";
+import { card, metric, muted, tableCard, time, unseen } from "../../ui/parts.js";
 import { emptyState } from "../../ui/states.js";
 import { onEachChange } from "./watching.js";
 
@@ -86,13 +86,9 @@ function checkpointTable(job, kept) {
     [sentence(job.spec.evaluation.metric), (each) => metric(each.metrics[score]), "number"],
     ["Size", (each) => bytes(each.size), "number optional"],
     ["Saved", (each) => muted(time(each.created_at)), "number optional"],
-    [h("span", { class: "unseen" }, "Actions"), actions],
+    [unseen("Actions"), actions],
   ];
-  return h(
-    "div",
-    { class: "card flush" },
-    table(columns, kept, (each) => each.step),
-  );
+  return tableCard("checkpoints", columns, kept, (each) => each.step);
 }
 
 function downloads(job) {

@@ -6,7 +6,8 @@ import { count, moment } from "../../lib/format.js";
 import { isCleanResume } from "../../lib/jobs.js";
 import { currentRoute, linkWith } from "../../lib/route.js";
 import { segments } from "../../ui/controls.js";
-import { muted, table } from "../../ui/parts.js";
+import { paging } from "../../ui/paging.js";
+import { muted, tableCard } from "../../ui/parts.js";
 import { emptyState } from "../../ui/states.js";
 import { evidence } from "./evidence.js";
 import { onEachChange } from "./watching.js";
@@ -46,28 +47,18 @@ export function show(root, context) {
   const choose = (types) => location.assign(linkWith({ type: types, after: null }));
   root.append(h("div", { class: "toolbar" }, segments("Events", GROUPS, type, choose)), list);
   onEachChange(list, context, 2, async (visit) => {
-    const { data, has_more } = await get(
+    const found = await get(
       `/jobs/${context.job().id}/events`,
       { type, after, sort: "newest" },
       visit,
     );
-    const shown = data.filter((event) => type !== TROUBLE || !isCleanResume(event));
-    const to = (label, id) => h("a", { class: "button", href: linkWith({ after: id }) }, label);
+    const shown = found.data.filter((event) => type !== TROUBLE || !isCleanResume(event));
     render(
       list,
       shown.length
-        ? h(
-            "div",
-            { class: "card flush events" },
-            table(COLUMNS, shown, (event) => event.id),
-          )
+        ? tableCard("events", COLUMNS, shown, (event) => event.id)
         : emptyState("No such events", "Nothing of this kind has happened to the job."),
-      h(
-        "nav",
-        { class: "row", "aria-label": "More events" },
-        after && to("Newest", null),
-        has_more && to("Older", data.at(-1).id),
-      ),
+      paging(found, ["Newest", "Older"]),
     );
   });
 }

@@ -61,5 +61,9 @@ export function fileForm(job, onQueued, signal) {
     take,
     signal,
   });
-  return card("Score a file", null, h("div", { class: "stack" }, options, h("div", {}, zone, again)));
+  return card(
+    "Score a file",
+    null,
+    h("div", { class: "stack" }, options, h("div", {}, zone, again)),
+  );
 }

@@ -24,17 +24,14 @@ export class Histograms {
     }
     const names = variables.map((row) => row.name);
     const wanted = currentRoute().query.get("variable");
-    this.choice = select(
-      names.map((name) => [name, name]),
-      {
-        "aria-label": "Variable",
-        value: names.includes(wanted) ? wanted : names[0],
-        onchange: (event) => {
-          remember({ variable: this.choice.value });
-          acting(() => this.load())(event);
-        },
+    this.choice = select(names, {
+      "aria-label": "Variable",
+      value: names.includes(wanted) ? wanted : names[0],
+      onchange: (event) => {
+        remember({ variable: this.choice.value });
+        acting(() => this.load())(event);
       },
-    );
+    });
     this.element = card("Histograms", this.choice, this.#body);
   }
 

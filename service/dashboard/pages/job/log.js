@@ -1,6 +1,6 @@
 // The trainer's output, followed live.
 
-import { getText } from "../../lib/api.js";
+import { streamText } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { isFinished } from "../../lib/jobs.js";
 import { sleep, whileVisible } from "../../lib/live.js";
@@ -31,7 +31,7 @@ export function show(root, { job, signal }) {
 
   async function read(visit) {
     let isFirst = true;
-    for await (const piece of getText(path, { follow: true }, visit)) {
+    for await (const piece of streamText("GET", path, { query: { follow: true }, signal: visit })) {
       if (isFirst) [text.data, unshown, isFirst] = ["", "", false];
       if (!unshown) setTimeout(flush, 100);
       unshown = (unshown + piece).slice(-MAX_CHARACTERS - 1);

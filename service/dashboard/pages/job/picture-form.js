@@ -6,7 +6,7 @@ import { sentence } from "../../lib/format.js";
 import { dropArea } from "../../ui/drop.js";
 import { card, muted } from "../../ui/parts.js";
 import { thumbnail } from "../../ui/pictures.js";
-import { notice } from "../../ui/states.js";
+import { loading, notice } from "../../ui/states.js";
 import { answerParts } from "./row-form.js";
 
 const asDataUrl = (file) =>
@@ -25,7 +25,7 @@ export function pictureForm(jobId, column, signal) {
   async function take(file) {
     const turn = ++latest;
     let shown;
-    replace(answer, h("p", { class: "loading" }, "Predicting…"));
+    replace(answer, loading("Predicting…"));
     try {
       const picture = await asDataUrl(file);
       replace(tried, thumbnail(picture, file.name));

@@ -10,7 +10,7 @@ import { currentRoute, remember } from "../../lib/route.js";
 import { button, iconButton, toast } from "../../ui/controls.js";
 import { download } from "../../ui/copying.js";
 import { confirm } from "../../ui/dialog.js";
-import { badge, metric, muted, progressBar, table, time } from "../../ui/parts.js";
+import { badge, metric, muted, progressBar, tableCard, time, unseen } from "../../ui/parts.js";
 import { reportView } from "../../ui/report/report.js";
 import { emptyState, failInto, loading, warningList } from "../../ui/states.js";
 import { fileForm } from "./file-form.js";
@@ -104,13 +104,9 @@ function predictionTable(job, predictions, current, { choose, refresh }) {
     ["State", standing, "standing"],
     [sentence(name), (each) => metric(each.metrics?.[name]), "number optional"],
     ["Created", (each) => muted(time(each.created_at)), "number optional"],
-    [h("span", { class: "unseen" }, "Actions"), actions],
+    [unseen("Actions"), actions],
   ];
-  return h(
-    "div",
-    { class: "card flush prediction-list" },
-    table(columns, predictions, (each) => each.id),
-  );
+  return tableCard("prediction-list", columns, predictions, (each) => each.id);
 }
 
 function standing({ state, status_message, rows, failed_rows, total_rows, error }) {
@@ -125,6 +121,6 @@ function standing({ state, status_message, rows, failed_rows, total_rows, error 
     " ",
     muted(facts.filter(Boolean).join(" · ")),
     state === "running" && progressBar(total_rows ? rows / total_rows : 0, state, "Progress"),
-    error && h("p", { class: "fault user-text" }, error.message),
+    error && h("p", { class: "fault" }, error.message),
   ];
 }

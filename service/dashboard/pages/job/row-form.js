@@ -4,8 +4,8 @@ import { send } from "../../lib/api.js";
 import { h, replace } from "../../lib/dom.js";
 import { count, number, plural, sentence } from "../../lib/format.js";
 import { field, select, showFaults } from "../../ui/controls.js";
-import { card, muted, progressBar, stat, table } from "../../ui/parts.js";
-import { notice, warningList } from "../../ui/states.js";
+import { card, muted, progressBar, stat, table, unseen } from "../../ui/parts.js";
+import { loading, notice, warningList } from "../../ui/states.js";
 
 const MOST_LABELS = 10;
 
@@ -24,7 +24,7 @@ export function rowForm(jobId, columns, signal) {
     const row = Object.fromEntries(columns.map(({ name }, at) => [name, controls[at].value]));
     const turn = ++latest;
     let [shown, faults] = [null, []];
-    replace(answer, h("p", { class: "loading" }, "Predicting…"));
+    replace(answer, loading("Predicting…"));
     try {
       const options = { body: { rows: [row] }, signal };
       const { step, predictions } = await send("POST", `/jobs/${jobId}/predict`, options);
@@ -52,7 +52,7 @@ export function rowForm(jobId, columns, signal) {
 }
 
 function controlFor({ type, shape, typical, decimal_mark, choices }) {
-  if (choices) return select([...choices.map((each) => [each, each]), ["", "(no value)"]]);
+  if (choices) return select([...choices, ["", "(no value)"]]);
   if (type === "text" || shape?.length) return h("textarea", { rows: 3 });
   const text = String(typical ?? "");
   const value = typeof typical === "number" ? text.replace(".", decimal_mark) : text;
@@ -72,7 +72,7 @@ export function answerParts({ probabilities, warnings = [], ...answers }, step) 
   const likeliest = Object.entries(probabilities ?? {}).sort(([, a], [, b]) => b - a);
   const columns = [
     ["Label", ([label]) => label],
-    [h("span", { class: "unseen" }, "Share"), ([label, p]) => progressBar(p, "running", label)],
+    [unseen("Share"), ([label, p]) => progressBar(p, "running", label)],
     ["Probability", ([, p]) => p.toFixed(4), "number tight"],
   ];
   const more = likeliest.length - MOST_LABELS;

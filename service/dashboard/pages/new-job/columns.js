@@ -4,6 +4,8 @@ import { isMapping } from "../../lib/paths.js";
 import { select } from "../../ui/controls.js";
 import { applies } from "./sections.js";
 
+const USES = ["feature", "unused"];
+
 const listed = (names) => [names ?? []].flat();
 const unlessEmpty = (value) => (Object.keys(value).length ? value : undefined);
 
@@ -19,19 +21,13 @@ export function columnControls(columns, spec, schema, change) {
     });
   const type = ({ name, type: current }) =>
     types.includes(current) &&
-    control(
-      `Type of ${name}`,
-      [...types.map((each) => [each, each]), ["", "infer it"]],
-      current,
-      (data, chosen) => withType(data, name, chosen),
+    control(`Type of ${name}`, [...types, ["", "infer it"]], current, (data, chosen) =>
+      withType(data, name, chosen),
     );
   const use = ({ name, use: current }) =>
-    ["feature", "unused"].includes(current) &&
-    control(
-      `Use of ${name}`,
-      ["feature", "unused"].map((each) => [each, each]),
-      current,
-      (data, chosen) => (chosen === "feature" ? including : excluding)(data, name, columns),
+    USES.includes(current) &&
+    control(`Use of ${name}`, USES, current, (data, chosen) =>
+      (chosen === "feature" ? including : excluding)(data, name, columns),
     );
   const choosesFeatures =
     applies("data.features", spec, schema) &&

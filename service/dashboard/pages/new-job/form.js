@@ -5,7 +5,7 @@ import { sentence } from "../../lib/format.js";
 import { setValue, valueAt } from "../../lib/paths.js";
 import { formsOf } from "../../lib/schema.js";
 import { fromYaml } from "../../lib/yaml.js";
-import { button, field } from "../../ui/controls.js";
+import { button, field, formPart } from "../../ui/controls.js";
 import { SEPARATORS } from "../../ui/data.js";
 import { prose } from "../../ui/parts.js";
 import { FILE_FIELDS, holdsPictures, suitFile, suitTarget } from "./draft.js";
@@ -171,11 +171,9 @@ export class SpecForm {
       const open = entries.some(([path]) => valueAt(this.spec, path) !== undefined);
       return this.#fold(name, { open }, h("summary", {}, title), this.#fields(entries));
     };
-    return h(
-      "section",
-      { class: "part", "data-path": section.key || null },
-      h("h2", {}, section.title),
-      h("p", { class: "fault" }),
+    return formPart(
+      section.title,
+      section.key || null,
       section.key === "data" && [
         this.zone,
         h("div", { class: "reading" }, fold("reading", "How to read the files", reading)),
@@ -196,13 +194,7 @@ export class SpecForm {
       this.set(key, groups);
       if (isReshaped) this.draw();
     };
-    return h(
-      "section",
-      { class: "part", "data-path": key },
-      h("h2", {}, title),
-      h("p", { class: "fault" }),
-      groupList(this.spec.groups, this.schema, set),
-    );
+    return formPart(title, key, groupList(this.spec.groups, this.schema, set));
   }
 
   #foldedSection(section) {

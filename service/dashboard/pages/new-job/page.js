@@ -1,6 +1,6 @@
 // A new job: its spec as a form or as YAML, beside its plan.
 
-import { get, send } from "../../lib/api.js";
+import { get, idempotencyKey, send } from "../../lib/api.js";
 import { hasRole } from "../../lib/caller.js";
 import { curl, quote } from "../../lib/curl.js";
 import { h, render, replace } from "../../lib/dom.js";
@@ -221,8 +221,7 @@ class Editor {
   #replan() {
     const { spec } = this.form;
     const missing = nextChoice(spec, this.files.get(spec.data?.train), this.form.schema["x-tasks"]);
-    // Pressing Submit again after a lost answer then gives the same job, and not a second.
-    this.key = crypto.getRandomValues(new Uint32Array(4)).join("-");
+    this.key = idempotencyKey();
     for (const path of DATA_FIELDS) this.#describeAgain(path);
     if (this.#asksForFiles()) return;
     if (!missing) return this.plan.request(this.#document);

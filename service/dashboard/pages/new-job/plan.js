@@ -5,16 +5,14 @@ import { h } from "../../lib/dom.js";
 import { bytes, compact, count, NONE } from "../../lib/format.js";
 import { dataParts } from "../../ui/data.js";
 import { stat, table } from "../../ui/parts.js";
-import { PlanPanel } from "../../ui/plan-panel.js";
+import { PlanPanel, planPart } from "../../ui/plan-panel.js";
 import { warningList } from "../../ui/states.js";
 import { hasOwnRates, variableColumns } from "../../ui/variables.js";
 import { rateLines, rateTable } from "./rates.js";
 
 function memoryPart(memory) {
-  return h(
-    "section",
-    { class: "data" },
-    h("h3", {}, `Memory: about ${bytes(memory.total)} on each device`),
+  return planPart(
+    `Memory: about ${bytes(memory.total)} on each device`,
     h(
       "dl",
       { class: "stats" },
@@ -34,7 +32,6 @@ export function jobPlan(signal, onFaults, controlsFor) {
 
 function parts(plan, chart, controlsFor) {
   const { steps, steps_per_epoch, parameters, variables, warnings, spec } = plan;
-  const part = ([title, content]) => h("section", { class: "data" }, h("h3", {}, title), content);
   const decayed = variables
     .filter((row) => row.decayed)
     .reduce((sum, row) => sum + row.parameters, 0);
@@ -54,7 +51,7 @@ function parts(plan, chart, controlsFor) {
       stat("Decayed", compact(decayed)),
     ),
     plan.memory && memoryPart(plan.memory),
-    dataParts(plan, controlsFor(plan.columns)).map(part),
+    dataParts(plan, controlsFor(plan.columns)).map((part) => planPart(...part)),
     steps && h("div", {}, h("h3", {}, "Learning rate"), chart.element),
     hasOwnRates(variables, spec) && rateTable(plan),
     table(variableColumns(variables, spec), variables),

@@ -1,6 +1,6 @@
 // A new sweep over a job's spec, beside its plan.
 
-import { get, send } from "../../lib/api.js";
+import { get, idempotencyKey, send } from "../../lib/api.js";
 import { hasRole } from "../../lib/caller.js";
 import { h, replace } from "../../lib/dom.js";
 import { nameOf } from "../../lib/jobs.js";
@@ -8,7 +8,7 @@ import { persist } from "../../lib/live.js";
 import { setValue, valueAt } from "../../lib/paths.js";
 import { link, setTitle } from "../../lib/route.js";
 import { fromYaml, toYaml } from "../../lib/yaml.js";
-import { button, field, showFaults } from "../../ui/controls.js";
+import { button, field, formPart, showFaults } from "../../ui/controls.js";
 import { codeBlock } from "../../ui/copying.js";
 import { jobLink, prose } from "../../ui/parts.js";
 import { PlanPanel } from "../../ui/plan-panel.js";
@@ -51,7 +51,7 @@ export async function show(root, { signal, query }) {
   const whole = () => ({ ...sweep, search: rows.search(), job: spec });
   const replan = () => plan.request(toYaml(whole()));
   const rows = new SearchRows(job.spec, schema, replan);
-  const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const key = idempotencyKey();
   const start = async () => {
     try {
       const options = { body: toYaml(whole()), headers: { "Idempotency-Key": key } };
@@ -66,19 +66,11 @@ export async function show(root, { signal, query }) {
     const control = inputFor(forms, valueAt(sweep, at), fallback, set, fromYaml);
     return field(label, control, { path: at, hint: prose(hint) });
   };
-  const part = (title, at, ...content) =>
-    h(
-      "section",
-      { class: "part", "data-path": at },
-      h("h2", {}, title),
-      h("p", { class: "fault" }),
-      content,
-    );
   replace(
     form,
-    part("What to vary", "search", rows.element),
-    part("Trials", null, h("div", { class: "fields" }, FIELDS.map(setting))),
-    part(["The spec of ", jobLink(job)], "job", codeBlock(toYaml(spec), "the YAML")),
+    formPart("What to vary", "search", rows.element),
+    formPart("Trials", null, h("div", { class: "fields" }, FIELDS.map(setting))),
+    formPart(["The spec of ", jobLink(job)], "job", codeBlock(toYaml(spec), "the YAML")),
   );
   const actions = h("div", { class: "row submit" }, button("Start", start, { class: "primary" }));
   root.append(

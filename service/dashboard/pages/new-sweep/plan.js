@@ -4,6 +4,7 @@ import { h } from "../../lib/dom.js";
 import { count, NONE } from "../../lib/format.js";
 import { showParam } from "../../lib/sweeps.js";
 import { stat, table } from "../../ui/parts.js";
+import { planPart } from "../../ui/plan-panel.js";
 import { warningList } from "../../ui/states.js";
 
 const RUNG_COLUMNS = [
@@ -14,7 +15,6 @@ const RUNG_COLUMNS = [
 
 export function planParts(plan) {
   const { steps, steps_without_halving: unhalved, rungs, draws } = plan;
-  const part = (title, content) => h("section", { class: "data" }, h("h3", {}, title), content);
   const paramColumn = (path) => [path, (params) => showParam(params[path]), "number"];
   const saving =
     steps && rungs.length > 0 && `${Math.round((100 * steps) / unhalved)}% of ${count(unhalved)}`;
@@ -27,7 +27,7 @@ export function planParts(plan) {
       stat("Steps in all", steps ? count(steps) : NONE, saving && `${saving} without halving`),
       stat("Score", plan.metric, plan.mode === "min" ? "the lowest wins" : "the highest wins"),
     ),
-    rungs.length > 0 && part("Rungs", table(RUNG_COLUMNS, rungs)),
-    part("The first trials", table(Object.keys(plan.spec.search).map(paramColumn), draws)),
+    rungs.length > 0 && planPart("Rungs", table(RUNG_COLUMNS, rungs)),
+    planPart("The first trials", table(Object.keys(plan.spec.search).map(paramColumn), draws)),
   ];
 }

@@ -1,8 +1,7 @@
-// Scales for a sweep's params and scores. Each is `{title, place(value), ticks}`, where `place`
-// gives 0 to 1 and a tick is `[place, text]`.
+// Axes for a sweep's params and scores.
 
+import { axisOf } from "../../charts/plot.js";
 import { fitScale } from "../../charts/scale.js";
-import { number } from "../../lib/format.js";
 import { showParam } from "../../lib/sweeps.js";
 
 const MAX_CHOICES_NAMED = 8;
@@ -13,13 +12,7 @@ const SHARE_TO_SCALE = 0.9;
 function numeric(title, values, isLog, isWhole) {
   const { place, ticks } = fitScale([values], isLog);
   const shown = ticks.filter((tick) => !isWhole || Number.isInteger(tick));
-  const texts = (digits) => shown.map((tick) => number(tick, digits));
-  const digits = [3, 5].find((each) => new Set(texts(each)).size === shown.length) ?? 8;
-  return {
-    title,
-    place: (value) => Math.min(Math.max(place(value), 0), 1),
-    ticks: texts(digits).map((text, at) => [place(shown[at]), text]),
-  };
+  return axisOf(title, (value) => Math.min(Math.max(place(value), 0), 1), shown);
 }
 
 export function paramAxis(path, range) {

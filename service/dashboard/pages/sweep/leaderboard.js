@@ -5,7 +5,7 @@ import { count, sentence } from "../../lib/format.js";
 import { link } from "../../lib/route.js";
 import { showParam } from "../../lib/sweeps.js";
 import { button } from "../../ui/controls.js";
-import { badge, metric, table } from "../../ui/parts.js";
+import { badge, metric, table, unseen } from "../../ui/parts.js";
 
 const [FIRST_ROWS, MORE_ROWS] = [10, 100];
 
@@ -33,7 +33,7 @@ export class Leaderboard {
       ["Step", (trial) => count(trial.step), "number"],
       ...Object.keys(sweep.spec.search).map(paramColumn),
       ["State", (trial) => badge(trial.state), "tight"],
-      [h("span", { class: "unseen" }, "Reason"), note, "optional"],
+      [unseen("Reason"), note, "optional"],
     ];
     const showMore = () => {
       this.#rows += MORE_ROWS;

@@ -1,5 +1,6 @@
 // A sweep's scores against its params. The trials that they get are scored, the best first.
 
+import { line, plot } from "../../charts/plot.js";
 import { h, svg } from "../../lib/dom.js";
 import { count, number } from "../../lib/format.js";
 import { link } from "../../lib/route.js";
@@ -8,7 +9,7 @@ import { card, muted } from "../../ui/parts.js";
 import { paramAxis, scoreAxis } from "./axes.js";
 
 const MAX_TRIALS_DRAWN = 1000;
-const CENTRED = { "text-anchor": "middle" };
+
 const LEGEND = "orange: the best; blue: trained to the end; grey: stopped earlier";
 
 /** The best are drawn last, and so on top. Of very many, an even share of the rest is left out. */
@@ -28,37 +29,20 @@ function marks(sweep, trials, draw) {
     .map(mark);
 }
 
-function picture(label, width, height, ...content) {
-  const frame = { class: "plot trials", viewBox: `0 0 ${width} ${height}` };
-  return svg("svg", { ...frame, role: "img", "aria-label": label }, content);
-}
-
 export function scoreByParam(sweep, trials) {
-  const [width, height, left, right, top, bottom] = [400, 240, 52, 18, 10, 40];
-  const x = (place) => left + place * (width - left - right);
-  const y = (place) => height - bottom - place * (height - top - bottom);
   const up = scoreAxis(sweep, trials);
   const scatter = ([path, range]) => {
-    const across = paramAxis(path, range);
-    return picture(
-      `${sweep.metric} against ${path}`,
-      width,
-      height,
-      across.ticks.map(([at, text]) => [
-        svg("line", { class: "grid", x1: x(at), x2: x(at), y1: y(0), y2: y(1) }),
-        svg("text", { x: x(at), y: y(0) + 15, ...CENTRED }, text),
-      ]),
-      up.ticks.map(([at, text]) => [
-        svg("line", { class: "grid", x1: x(0), x2: x(1), y1: y(at), y2: y(at) }),
-        svg("text", { x: left - 6, y: y(at) + 4, "text-anchor": "end" }, text),
-      ]),
-      svg("text", { x: x(0.5), y: height - 5, ...CENTRED }, path),
+    const draw = (x, y) =>
       marks(sweep, trials, ({ params, score }) =>
-        svg("circle", { cx: x(across.place(params[path])), cy: y(up.place(score)), r: 4 }),
-      ),
-    );
+        svg("circle", { cx: x(params[path]), cy: y(score), r: 4 }),
+      );
+    return plot(`${sweep.metric} against ${path}`, paramAxis(path, range), up, draw, 240);
   };
-  const plots = h("div", { class: "scatters" }, Object.entries(sweep.spec.search).map(scatter));
+  const plots = h(
+    "div",
+    { class: "scatters trials" },
+    Object.entries(sweep.spec.search).map(scatter),
+  );
   return card(`${sweep.metric} against each parameter`, muted(LEGEND), plots);
 }
 
@@ -69,24 +53,23 @@ export function parallelCoordinates(sweep, trials) {
   const [x, y] = [(place) => side + place * gap, (place) => height - 10 - place * (height - 44)];
   const axis = ({ title, ticks }, place) => [
     svg("line", { class: "axis", x1: x(place), x2: x(place), y1: y(0), y2: y(1) }),
-    svg("text", { x: x(place), y: 16, ...CENTRED }, title),
+    svg("text", { x: x(place), y: 16, "text-anchor": "middle" }, title),
     ticks.map(([at, text]) =>
       svg("text", { class: "tick", x: x(place) - 6, y: y(at) + 4, "text-anchor": "end" }, text),
     ),
   ];
-  const line = ({ params, score }) => {
+  const through = ({ params, score }) => {
     const values = [...searched.map(([path]) => params[path]), score];
-    const points = values.map((value, place) => [x(place), y(axes[place].place(value))]);
-    return svg("polyline", { points: points.join(" ") });
+    return line(values.map((value, place) => [x(place), y(axes[place].place(value))]));
   };
   const width = x(searched.length) + side / 2;
-  const drawn = picture(
-    "Parallel coordinates",
-    width,
-    height,
-    marks(sweep, trials, line),
-    axes.map(axis),
-  );
-  drawn.style.minWidth = `${Math.round(0.7 * width)}px`;
-  return card("Parallel coordinates", null, h("div", { class: "scroll" }, drawn));
+  const frame = {
+    class: "plot",
+    viewBox: `0 0 ${width} ${height}`,
+    role: "img",
+    "aria-label": "Parallel coordinates",
+    style: { "min-width": `${Math.round(0.7 * width)}px` },
+  };
+  const drawn = svg("svg", frame, marks(sweep, trials, through), axes.map(axis));
+  return card("Parallel coordinates", null, h("div", { class: "scroll trials" }, drawn));
 }

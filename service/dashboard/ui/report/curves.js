@@ -1,6 +1,6 @@
 // ROC and precision-recall curves, and what a threshold does.
 
-import { line, plot } from "../../charts/plot.js";
+import { line, linearAxis, plot } from "../../charts/plot.js";
 import { h, render, replace, svg } from "../../lib/dom.js";
 import { NONE, number } from "../../lib/format.js";
 import { button, select } from "../controls.js";
@@ -70,12 +70,13 @@ function figure(title, across, up, points, baseline, [atX, atY]) {
   const draw = (x, y) => {
     const placed = (pairs) => pairs.map((pair) => [x(pair[0]), y(pair[1])]);
     return [
-      line("reference", placed(baseline)),
-      line("curve", placed(points)),
+      line(placed(baseline), "reference"),
+      line(placed(points)),
       svg("circle", { class: "chosen", cx: x(atX), cy: y(atY), r: 5 }),
     ];
   };
-  return h("div", {}, h("h3", {}, title), plot(title, [across, 0, 1], [up, 0, 1], draw));
+  const axes = [across, up].map((name) => linearAxis(name, 0, 1));
+  return h("div", {}, h("h3", {}, title), plot(title, ...axes, draw));
 }
 
 function roc({ roc_auc, false_positive_rate: rates, recall }, at) {

@@ -30,7 +30,7 @@ export function matrixCard({ labels, counts }, cells) {
     const title = `${describe(actual, predicted)}: ${amount(value)}`;
     const attributes = {
       type: "button",
-      class: actual === predicted && labels[actual] !== null ? "right" : "wrong",
+      class: actual === predicted && labels[actual] !== null && "right",
       style: { "--share": value / totals[actual] },
       title,
       "aria-label": title,

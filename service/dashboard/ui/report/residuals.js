@@ -1,6 +1,6 @@
 // How far predicted numbers lie from their targets.
 
-import { line, plot, rangeOf } from "../../charts/plot.js";
+import { line, linearAxis, plot, rangeOf } from "../../charts/plot.js";
 import { h, svg } from "../../lib/dom.js";
 import { count, number } from "../../lib/format.js";
 import { card, muted } from "../parts.js";
@@ -20,12 +20,13 @@ function scatter({ targets, predictions }) {
   const range = rangeOf([...targets, ...predictions]);
   const draw = (x, y) => [
     line(
-      "reference",
       range.map((end) => [x(end), y(end)]),
+      "reference",
     ),
     targets.map((target, at) => svg("circle", { cx: x(predictions[at]), cy: y(target), r: 2.5 })),
   ];
-  return plot("Targets against predictions", ["Prediction", ...range], ["Target", ...range], draw);
+  const axes = ["Prediction", "Target"].map((title) => linearAxis(title, ...range));
+  return plot("Targets against predictions", ...axes, draw);
 }
 
 function histogram({ edges, counts }) {
@@ -35,6 +36,6 @@ function histogram({ edges, counts }) {
       const box = { x: x(from), width: x(to) - x(from), y: y(many), height: y(0) - y(many) };
       return svg("rect", box, svg("title", {}, `${number(from)} to ${number(to)}: ${count(many)}`));
     });
-  const up = ["Values", 0, Math.max(...counts, 5) * 1.05];
-  return plot("Histogram of the residuals", ["Residual", ...rangeOf(edges)], up, draw);
+  const up = linearAxis("Values", 0, Math.max(...counts, 5) * 1.05);
+  return plot("Histogram of the residuals", linearAxis("Residual", ...rangeOf(edges)), up, draw);
 }
