@@ -30,4 +30,4 @@ def test_make_install_takes_the_extra_where_a_driver_answers(tmp_path, status, o
     command = [shutil.which("make"), "--dry-run", "--always-make", "install", *options]
     environment = {"PATH": f"{tmp_path}{os.pathsep}{os.defpath}"}
     printed = subprocess.check_output(command, cwd=ROOT, env=environment, text=True)
-    assert ("constraints-gpu.txt --compile --editable '.[gpu]'" in printed) == takes_it
+    assert ("constraints-gpu.txt --editable '.[gpu]'" in printed) == takes_it
