@@ -38,7 +38,7 @@ def main(example: Path, home: Path) -> None:
     print(f"\nThe best checkpoint, step {best.step}, has a validation accuracy of {accuracy:.1%}.")
     print(f"Its SavedModel is in {export}\n")
     print("To keep the service running, with its dashboard at http://localhost:8700/:")
-    print(f"  .venv/bin/trainop up --home {home}")
+    print("  .venv/bin/trainop up")
     print("To send it the same job from another terminal:")
     print(f"  .venv/bin/trainop submit {spec} --watch")
 
