@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from tests.dashboard.test_new_job import submitted
 from tests.support.browser import allow_errors, button
-from tests.support.installation import body_of, spec
+from tests.support.installation import DESCRIPTION, PLANNED, body_of, spec
 
 
 def drop(page, name, content):
@@ -85,3 +85,17 @@ def test_a_jobs_page_shows_its_data_and_its_scores(site, page):
     page.goto(f"/#/jobs/{site.submit()}?tab=data")
     expect(page.get_by_text("The job has not read its data")).to_be_visible()
     allow_errors(page, "409")
+
+
+def test_text_is_shown_token_by_token_and_warnings_as_sentences(site, page):
+    example = DESCRIPTION.examples[0].model_copy(update={"inputs": {"tokens": ["<b>", "Ġb"]}})
+    data = DESCRIPTION.model_copy(update={"examples": [example]})
+    warnings = ["the table is small", "wine.csv has gaps", "grad_norm is high."]
+    (attempt := site.start()).report(
+        PLANNED.model_copy(update={"data": data, "warnings": warnings})
+    )
+    page.goto(f"/#{attempt.url}?tab=data")
+    expect(page.locator(".tokens span")).to_have_text(["<b>", "Ġb"])
+    expect(page.get_by_label("Warnings").get_by_role("listitem")).to_have_text(
+        ["The table is small.", "wine.csv has gaps.", "grad_norm is high."]
+    )

@@ -84,9 +84,8 @@ def test_usage_is_shown_by_label_and_an_admin_prunes(site, page):
     expect(page.locator(".usage td").first).to_have_text("Without a token")
     page.get_by_label("Label").fill("team")
     page.keyboard.press("Enter")
-    expect(page.locator(".usage td")).to_contain_text(
-        ["<i>vision", "1", "s", "\N{EN DASH}", "\N{EN DASH}", "50 B"]
-    )
+    expect(page.locator(".usage td")).to_contain_text(["<i>vision", "1", "s", "50 B"])
+    expect(page.locator(".usage th")).to_have_text(["team", "Jobs", "CPU time", "Stored now"])
     page.get_by_label("Older than").fill("soon")
     button(page, "Preview").click()
     expect(page.locator("[data-path=older_than] .fault")).to_contain_text("such as 30d")

@@ -137,7 +137,7 @@ def test_a_model_is_tried_in_a_form(browser, client, tmp_path):
     client.wait(job_id)
     with visit(browser, client.url) as page:
         page.goto(f"/#/jobs/{job_id}?tab=try")
-        size, answer = page.get_by_label("size [m]"), page.locator("[data-key=Answer]")
+        size, answer = page.get_by_label("size [m]"), page.locator("[data-key=Prediction]")
         expect(page.get_by_label("colour")).to_have_value("blue")
         size.fill("900,5")
         page.get_by_label("colour").select_option("<b>red")

@@ -6,7 +6,11 @@ const compactly = new Intl.NumberFormat("en", { notation: "compact", maximumSign
 export const count = (value) => value.toLocaleString("en");
 export const compact = (value) => compactly.format(value);
 export const plural = (many, noun) => `${count(many)} ${noun}${many === 1 ? "" : "s"}`;
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** A text that begins with the name of a file, a field or a metric keeps its spelling. */
+export const sentence = (text) =>
+  text.replace(/^[a-z](?=[a-z'-]*(?:[.,;]?(?: |$)))/, (letter) => letter.toUpperCase());
+export const fullSentence = (text) => sentence(text).replace(/(?<![.?!])$/, ".");
 
 /** Takes the API's "NaN" and "Infinity" too. */
 export function number(given, digits = 4) {

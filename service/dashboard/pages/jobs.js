@@ -55,7 +55,7 @@ export function show(root, { signal, query }) {
   const search = h("input", {
     type: "search",
     class: "grow",
-    placeholder: "Search names, ids and labels",
+    placeholder: "Name, id or label",
     "aria-label": "Search",
     value: query.get("search") ?? "",
     oninput: () => filter({ search: search.value || null }, TYPING_MS),
@@ -188,7 +188,7 @@ function jobTable(jobs, onTicked) {
     ["State", (job) => badge(job.state)],
     ["Progress", standing, "standing"],
     ["Loss", (job) => metric(job.metrics.loss), "number optional"],
-    ["Best", bestOf, "number optional"],
+    ["Best", bestOf, "number"],
     ["Created", (job) => muted(time(job.created_at)), "number optional"],
   ];
   return table(columns, jobs, (job) => job.id);

@@ -71,10 +71,13 @@ function usageTable(rows, label) {
     ({ device_seconds: seconds }) => (seconds[kind] ? deviceTime(seconds[kind]) : muted(NONE)),
     "number",
   ];
+  const kinds = ["cpu", "gpu", "tpu"].filter(
+    (kind) => kind === "cpu" || rows.some((row) => row.device_seconds[kind]),
+  );
   const columns = [
     [label ?? "User", title, "breaks"],
     ["Jobs", (row) => count(row.jobs), "number"],
-    ...["cpu", "gpu", "tpu"].map(time),
+    ...kinds.map(time),
     ["Stored now", (row) => bytes(row.stored_bytes), "number"],
   ];
   return tableCard("usage", columns, rows);

@@ -3,14 +3,14 @@
 import { get, getAll, send } from "../lib/api.js";
 import { hasRole } from "../lib/caller.js";
 import { h, render, replace } from "../lib/dom.js";
-import { moment, sentence } from "../lib/format.js";
+import { fullSentence, moment } from "../lib/format.js";
 import { poll } from "../lib/live.js";
-import { setTitle } from "../lib/route.js";
+import { link, setTitle } from "../lib/route.js";
 import { fromYaml } from "../lib/yaml.js";
 import { button, field, iconButton } from "../ui/controls.js";
 import { codeBlock } from "../ui/copying.js";
 import { confirm, openDialog } from "../ui/dialog.js";
-import { badge, jobLink, muted, table, time } from "../ui/parts.js";
+import { badge, muted, table, time } from "../ui/parts.js";
 import { emptyState, failInto, loading, needsRole, notice } from "../ui/states.js";
 
 const DELIVERIES_SHOWN = 10;
@@ -96,21 +96,28 @@ function webhookCard({ id, url, events, labels, created_by, data }, refresh) {
       h("h2", { class: "name" }, url),
       h("p", { class: "hint" }, facts.filter(Boolean).join(" · ")),
     ),
-    button("Send a test", () => send("POST", `${path}/test`).then(() => refresh())),
-    iconButton("delete", "Delete the webhook", remove),
+    h(
+      "div",
+      { class: "row" },
+      button("Send a test", () => send("POST", `${path}/test`).then(() => refresh())),
+      iconButton("delete", "Delete the webhook", remove),
+    ),
   );
   const deliveries = data.length > 0 && table(DELIVERY_COLUMNS, data, (each) => each.id);
-  return h("section", { class: "card flush", "data-key": id }, head, deliveries);
+  return h("section", { class: "card flush stacked", "data-key": id }, head, deliveries);
 }
 
 function outcome({ status, error, next_attempt_at: next }) {
   const retry = error && next && muted(` Next try: ${moment(next)}`);
-  return [error ? `${sentence(error)}.` : status && `Answered ${status}`, retry];
+  return [error ? fullSentence(error) : status && `Answered ${status}`, retry];
 }
 
 const DELIVERY_COLUMNS = [
   ["Event", (each) => h("code", {}, each.type), "tight"],
-  ["Job", (each) => each.job && jobLink({ id: each.job }), "optional"],
+  [
+    "Job",
+    (each) => each.job && h("a", { href: link(`/jobs/${each.job}`) }, h("code", {}, each.job)),
+  ],
   ["State", (each) => badge(each.state), "tight"],
   ["Outcome", outcome, "breaks"],
   ["Tries", (each) => each.attempts, "number optional"],

@@ -28,11 +28,7 @@ export function describeReading({ header, separator, encoding, sheet } = {}) {
 
 /** `[title, content]` of each part. `controls.type` and `.use` may give a column's controls. */
 export function dataParts(data, controls = {}) {
-  const examples = data.dialogues
-    ? transcripts
-    : data.examples[0]?.picture
-      ? pictures
-      : exampleTable;
+  const examples = data.dialogues ? transcripts : exampleList;
   return [
     ["Rows", [splitSizes(data), fileList(data.files)]],
     ["Columns", data.columns.length > 0 && columnTable(data.columns, controls)],
@@ -92,6 +88,35 @@ function tokenTable(counts) {
     "number",
   ]);
   return table([["Split", ([split]) => SPLITS[split]], ...columns], Object.entries(counts));
+}
+
+function exampleList(examples) {
+  const [{ picture, inputs }] = examples;
+  if (picture) return pictures(examples);
+  const isText = Array.isArray(inputs.tokens) && typeof inputs.tokens[0] === "string";
+  return isText ? tokenLists(examples) : exampleTable(examples);
+}
+
+function tokenLists(examples) {
+  const token = (text) => h("span", {}, text);
+  const one = ({ file, row, inputs, target }) =>
+    h(
+      "div",
+      { class: "user-text" },
+      h(
+        "p",
+        {},
+        target !== null && [h("strong", {}, shownAnswer(target)), " "],
+        h("span", { class: "hint" }, `Row ${count(row)} of ${file}`),
+      ),
+      h("p", { class: "tokens" }, inputs.tokens.map(token)),
+    );
+  const hasBytes = examples.some(({ inputs }) => inputs.tokens.some((each) => each?.includes("Ġ")));
+  const hint = [
+    "A long row shows only its first tokens.",
+    hasBytes && " Ġ is a space, and Ċ a line break.",
+  ];
+  return h("div", { class: "stack" }, examples.map(one), h("p", { class: "hint" }, hint));
 }
 
 function transcripts([first, ...others]) {

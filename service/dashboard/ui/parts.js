@@ -18,6 +18,10 @@ export function metric(value) {
   return h("span", { class: isBad ? "bad" : null }, number(value));
 }
 
+/** What a language model wrote, which may well be blank early in its training. */
+export const generated = (text) =>
+  text.trim() ? text : muted(text ? "Only white space" : "Nothing");
+
 export function bestOf({ best }) {
   return best ? [metric(best.value), " ", muted(best.metric)] : muted(NONE);
 }
@@ -61,11 +65,13 @@ export function card(title, extra, ...content) {
   return h("section", { class: "card", "data-key": title }, head, content);
 }
 
-/** A column is `[heading, cell(row), class]`. */
+/** A column is `[heading, cell(row), class]`. Within `.stacked`, a phone shows rows as blocks. */
 export function table(columns, rows, keyOf = () => null) {
   const heading = ([title, , kind]) => h("th", { class: kind, scope: "col" }, title);
   const line = (row) => {
-    const cells = columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row)));
+    const cells = columns.map(([title, cell, kind]) =>
+      h("td", { class: kind, "data-title": typeof title === "string" && title }, cell(row)),
+    );
     return h("tr", { "data-key": keyOf(row) }, cells);
   };
   const head = h("thead", {}, h("tr", {}, columns.map(heading)));

@@ -1,7 +1,7 @@
 // What stands in for content: nothing yet, or something wrong.
 
 import { h } from "../lib/dom.js";
-import { sentence } from "../lib/format.js";
+import { fullSentence } from "../lib/format.js";
 import { link } from "../lib/route.js";
 import { button, linkButton } from "./controls.js";
 
@@ -21,7 +21,11 @@ export const toAllJobs = () => linkButton("All jobs", link("/jobs"));
 export function errorState(error) {
   const isMissing = error.status === 404;
   const way = isMissing ? toAllJobs() : button("Try again", () => location.reload());
-  return emptyState(isMissing ? "Not found" : "That did not work", sentence(error.message), way);
+  return emptyState(
+    isMissing ? "Not found" : "That did not work",
+    fullSentence(error.message),
+    way,
+  );
 }
 
 /** An error handler that puts the error in place of the element's content. */
@@ -31,6 +35,6 @@ export const failInto = (element) => (error) => element.replaceChildren(errorSta
 export const notice = (kind, ...content) => h("div", { class: `notice ${kind}` }, content);
 
 export function warningList(warnings) {
-  const items = warnings.map((text) => h("li", {}, text));
+  const items = warnings.map((text) => h("li", {}, fullSentence(text)));
   return warnings.length > 0 && notice("warning", h("ul", { "aria-label": "Warnings" }, items));
 }

@@ -4,11 +4,14 @@ import { h } from "../lib/dom.js";
 import { compact, count, NONE, number, plural } from "../lib/format.js";
 import { muted } from "./parts.js";
 
+/** A long name breaks after a slash. */
+const breakable = (name) => name.split(/(?<=\/)/).map((part) => [part, h("wbr")]);
+
 const COLUMNS = [
-  ["Variable", (row) => h("code", {}, row.name), "breaks"],
+  ["Variable", (row) => h("code", {}, breakable(row.name))],
   ["Shape", (row) => row.shape.join(" × ") || "scalar", "number optional"],
   ["Role", (row) => h("span", { class: `badge plain ${row.role}` }, row.role)],
-  ["Decayed", (row) => (row.decayed ? "yes" : muted(NONE))],
+  ["Decayed", (row) => (row.decayed ? "yes" : muted(NONE)), "optional"],
 ];
 
 /** Of a variable, or of a plan's rate curve. */
@@ -30,7 +33,8 @@ export function hasOwnRates(rows, spec) {
 
 export function variableColumns(rows, spec) {
   const optimizer = ["Optimizer", (row) => row.optimizer ?? NONE, "optional"];
-  return hasOwnRates(rows, spec) ? [...COLUMNS, optimizer, ...RATE_COLUMNS] : COLUMNS;
+  const rates = RATE_COLUMNS.map(([title, cell]) => [title, cell, "number optional"]);
+  return hasOwnRates(rows, spec) ? [...COLUMNS, optimizer, ...rates] : COLUMNS;
 }
 
 export function describeParameters({ total, trained, frozen }) {

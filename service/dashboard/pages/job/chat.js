@@ -4,7 +4,7 @@ import { h, replace } from "../../lib/dom.js";
 import { count, sentence } from "../../lib/format.js";
 import { generate } from "../../lib/generate.js";
 import { button, field } from "../../ui/controls.js";
-import { card, muted } from "../../ui/parts.js";
+import { card, generated, muted } from "../../ui/parts.js";
 import { notice } from "../../ui/states.js";
 
 const turn = (role, ...content) => h("div", { class: `turn ${role}` }, content);
@@ -49,7 +49,7 @@ export function chatBox(jobId, isChat, signal) {
         whole.finish_reason === "length" && `Cut at ${count(whole.tokens)} tokens`,
       ].filter(Boolean);
       const note = notes.length > 0 && h("p", { class: "hint" }, notes.join(" · "));
-      replace(reply, whole.text || muted("Nothing"), note);
+      replace(reply, generated(whole.text), note);
     } catch (error) {
       if (error.name !== "AbortError") reply.replaceWith(notice("bad", sentence(error.message)));
     }
@@ -79,7 +79,7 @@ export function chatBox(jobId, isChat, signal) {
       "div",
       { class: "fields" },
       field(isChat ? "Message" : "Text to continue", text, { wide: true }),
-      isChat && field("System message", system),
+      isChat && field("System message", system, { wide: true }),
       field("Most tokens", length),
       field("Temperature", temperature, { hint: "0 takes the likeliest token." }),
     ),

@@ -1,9 +1,10 @@
 // The checkpoints that are kept, and all that can be downloaded.
 
+import { titleOf } from "../../charts/metrics.js";
 import { getAll, send } from "../../lib/api.js";
 import { hasRole } from "../../lib/caller.js";
 import { h, render } from "../../lib/dom.js";
-import { bytes, count, sentence } from "../../lib/format.js";
+import { bytes, count } from "../../lib/format.js";
 import { link } from "../../lib/route.js";
 import { button, toast } from "../../ui/controls.js";
 import { download } from "../../ui/copying.js";
@@ -48,7 +49,7 @@ function checkpointTable(job, kept) {
   const actions = ({ step, export_formats: formats }) =>
     h(
       "div",
-      { class: "row end actions" },
+      { class: "row wrap end actions" },
       button("Weights", () => download(`${path}/checkpoints/${step}/weights`), {
         symbol: "download",
       }),
@@ -83,12 +84,12 @@ function checkpointTable(job, kept) {
       "tight",
     ],
     ["Training loss", (each) => metric(each.metrics.loss), "number optional"],
-    [sentence(job.spec.evaluation.metric), (each) => metric(each.metrics[score]), "number"],
+    [titleOf(score), (each) => metric(each.metrics[score]), "number"],
     ["Size", (each) => bytes(each.size), "number optional"],
     ["Saved", (each) => muted(time(each.created_at)), "number optional"],
-    [unseen("Actions"), actions],
+    [unseen("Actions"), actions, "whole"],
   ];
-  return tableCard("checkpoints", columns, kept, (each) => each.step);
+  return tableCard("stacked", columns, kept, (each) => each.step);
 }
 
 function downloads(job) {

@@ -2,13 +2,15 @@
 
 import { get } from "../../lib/api.js";
 import { h, replace } from "../../lib/dom.js";
-import { sentence } from "../../lib/format.js";
+import { fullSentence } from "../../lib/format.js";
 import { dataParts } from "../../ui/data.js";
 import { card } from "../../ui/parts.js";
 import { emptyState } from "../../ui/states.js";
 import { onEachChange } from "./watching.js";
 
 export const title = "Data";
+
+const LEFT = ["Rows", "Columns"];
 
 export function show(root, context) {
   // Every attempt reads the same files in the same way.
@@ -20,16 +22,18 @@ export function show(root, context) {
       isShown = true;
     } catch (error) {
       if (error.status !== 409) throw error;
-      replace(root, emptyState("No description of the data", `${sentence(error.message)}.`));
+      replace(root, emptyState("No description of the data", fullSentence(error.message)));
     }
   });
 }
 
 function cards(data) {
   const parts = dataParts(data).map(([name, content]) => card(name, null, content));
-  const [columns, others] = [true, false].map((wanted) =>
-    parts.filter((part) => (part.dataset.key === "Columns") === wanted),
-  );
-  const side = (content) => content.length > 0 && h("div", { class: "stack" }, content);
-  return h("div", { class: "halves data" }, side(columns), side(others));
+  const side = (isLeft) =>
+    h(
+      "div",
+      { class: "stack" },
+      parts.filter((part) => LEFT.includes(part.dataset.key) === isLeft),
+    );
+  return h("div", { class: "halves data" }, side(true), side(false));
 }

@@ -32,11 +32,7 @@ export function explainFailure(job, badSteps) {
     "section",
     { class: "failure", role: "alert" },
     h("h2", {}, TITLES[job.error.code] ?? "The trainer failed"),
-    h(
-      "p",
-      {},
-      /^[\w.]+:/.test(job.error.message) ? job.error.message : sentence(job.error.message),
-    ),
+    h("p", {}, sentence(job.error.message)),
     badSteps && evidence(badSteps.data),
     h(
       "div",

@@ -56,7 +56,7 @@ export function fileForm(job, onQueued, signal) {
   }
 
   const { zone, invite, showUpload } = dropArea({
-    hint: "A table with the columns that the model reads. Each row gets an answer.",
+    hint: "A table with the columns that the model reads, or a zip of pictures. Each row gets an answer.",
     tooMany: "Drop one file at a time.",
     take,
     signal,

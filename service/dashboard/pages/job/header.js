@@ -7,10 +7,10 @@ import {
   compact,
   count,
   duration,
+  fullSentence,
   NONE,
   number,
   plural,
-  sentence,
 } from "../../lib/format.js";
 import { describeModel, isActive, isFinished, nameOf } from "../../lib/jobs.js";
 import { link } from "../../lib/route.js";
@@ -74,7 +74,7 @@ export function standing(job) {
 
 function statusNotice(job) {
   const isWaiting = !isFinished(job) && job.adjustments.some((each) => each.step === null);
-  const message = job.status_message && `${sentence(job.status_message).replace(/\.$/, "")}. `;
+  const message = job.status_message && `${fullSentence(job.status_message)} `;
   const parts = [
     message,
     job.state === "queued" && h("a", { href: link("/workers") }, "See the workers"),

@@ -7,7 +7,7 @@ import { get } from "../../lib/api.js";
 import { h, render, replace } from "../../lib/dom.js";
 import { count } from "../../lib/format.js";
 import { isFinished } from "../../lib/jobs.js";
-import { metric, muted, swatch, table } from "../../ui/parts.js";
+import { metric, muted, prose, swatch, table } from "../../ui/parts.js";
 import { emptyState } from "../../ui/states.js";
 import { describeParameters, variableColumns } from "../../ui/variables.js";
 import { Histograms } from "./histograms.js";
@@ -32,7 +32,10 @@ export function show(root, context) {
   const panels = Object.entries(KINDS).map(
     ([kind, name]) => new Panel(kind, name, { signal, group: "layers" }),
   );
-  const [legend, list] = [h("div", { class: "legend" }), h("section", { class: "card flush" })];
+  const [legend, list] = [
+    h("div", { class: "legend" }),
+    h("section", { class: "card flush variables" }),
+  ];
   const charts = h(
     "div",
     { class: "stack" },
@@ -41,6 +44,11 @@ export function show(root, context) {
       "div",
       { class: "charts" },
       panels.map((panel) => panel.element),
+    ),
+    h(
+      "p",
+      { class: "hint" },
+      prose("`summaries.variables_every_steps` sets how often these are recorded."),
     ),
   );
   let [variables, histograms] = [null, null];
@@ -116,11 +124,13 @@ function layerLines(layers, kind, series) {
 }
 
 function variableTable({ parameters, data }, spec, latest, step) {
-  const normColumn = (heading, kind) => {
+  const normColumn = (heading, kind, more = "") => {
     const norm = (row) => latest[`${kind}/${row.name}`]?.values.at(-1);
     const largest = Math.max(...data.map(norm).filter(Number.isFinite));
-    const bar = (row) => h("i", { class: "share", style: { "--share": norm(row) / largest || 0 } });
-    return [heading, (row) => [metric(norm(row)), bar(row)], "number"];
+    const bar = (row) =>
+      norm(row) !== undefined &&
+      h("i", { class: "share", style: { "--share": norm(row) / largest || 0 } });
+    return [heading, (row) => [metric(norm(row)), bar(row)], `number ${more}`];
   };
   const note = [describeParameters(parameters), step > 0 && `; norms at step ${count(step)}`];
   return [
@@ -128,7 +138,7 @@ function variableTable({ parameters, data }, spec, latest, step) {
     table(
       [
         ...variableColumns(data, spec),
-        normColumn("Weight norm", "var_norm"),
+        normColumn("Weight norm", "var_norm", "optional"),
         normColumn("Update ratio", "update_ratio"),
         normColumn("Gradient norm", "grad_norm"),
       ],

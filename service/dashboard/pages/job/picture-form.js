@@ -7,7 +7,7 @@ import { dropArea } from "../../ui/drop.js";
 import { card, muted } from "../../ui/parts.js";
 import { thumbnail } from "../../ui/pictures.js";
 import { loading, notice } from "../../ui/states.js";
-import { answerParts } from "./row-form.js";
+import { answerParts, predictionCard } from "./row-form.js";
 
 const asDataUrl = (file) =>
   new Promise((resolve, reject) => {
@@ -42,10 +42,5 @@ export function pictureForm(jobId, column, signal) {
   const hint = "JPEG, PNG or WebP, of up to 12 MB.";
   const { zone } = dropArea({ hint, tooMany: "Drop one picture at a time.", take, signal });
   const form = h("div", { class: "stack" }, zone, tried);
-  return h(
-    "div",
-    { class: "halves" },
-    card("One picture", null, form),
-    card("Answer", null, answer),
-  );
+  return h("div", { class: "halves" }, card("One picture", null, form), predictionCard(answer));
 }

@@ -3,7 +3,7 @@
 import { get, send } from "../../lib/api.js";
 import { hasRole, mayDelete } from "../../lib/caller.js";
 import { h, render, replace } from "../../lib/dom.js";
-import { count, plural, sentence } from "../../lib/format.js";
+import { count, plural } from "../../lib/format.js";
 import { isFinished } from "../../lib/jobs.js";
 import { poll } from "../../lib/live.js";
 import { currentRoute, remember } from "../../lib/route.js";
@@ -81,14 +81,14 @@ function predictionTable(job, predictions, current, { choose, refresh }) {
     const path = `/predictions/${each.id}`;
     const offer = ([format, label]) =>
       button(label, () => download(`${path}/rows`, { format }), { symbol: "download" });
-    const pressed = { "aria-pressed": String(each === current) };
+    const pressed = { class: "choice", "aria-pressed": String(each === current) };
     const remove = () =>
       confirm(`Delete the prediction of ${each.file}?`, "This cannot be undone.", "Delete it", () =>
         send("DELETE", path).then(() => (toast("Deleted the prediction."), refresh())),
       );
     return h(
       "div",
-      { class: "row wrap end" },
+      { class: "row wrap end actions" },
       each.state === "succeeded" && [
         button(each.metrics ? "Report" : "Details", () => choose(each.id), pressed),
         Object.entries(FORMATS).map(offer),
@@ -100,13 +100,13 @@ function predictionTable(job, predictions, current, { choose, refresh }) {
     );
   };
   const columns = [
-    ["File", (each) => h("span", { class: "name", title: each.id }, each.file)],
+    ["File", (each) => h("span", { class: "name", title: each.id }, each.file), "whole"],
     ["State", standing, "standing"],
-    [sentence(name), (each) => metric(each.metrics?.[name]), "number optional"],
+    [name, (each) => metric(each.metrics?.[name]), "number"],
     ["Created", (each) => muted(time(each.created_at)), "number optional"],
-    [unseen("Actions"), actions],
+    [unseen("Actions"), actions, "whole"],
   ];
-  return tableCard("prediction-list", columns, predictions, (each) => each.id);
+  return tableCard("stacked", columns, predictions, (each) => each.id);
 }
 
 function standing({ state, status_message, rows, failed_rows, total_rows, error }) {

@@ -2,7 +2,7 @@
 
 import { get } from "../../lib/api.js";
 import { h, replace } from "../../lib/dom.js";
-import { count, sentence } from "../../lib/format.js";
+import { count, fullSentence } from "../../lib/format.js";
 import { isActive } from "../../lib/jobs.js";
 import { currentRoute, remember } from "../../lib/route.js";
 import { button, segments } from "../../ui/controls.js";
@@ -47,7 +47,7 @@ export function show(root, context) {
     } catch (error) {
       if (number !== loads || context.signal.aborted) return;
       const again = splits.length > 0 && button("Try again", load);
-      frame(null, emptyState("No report", `${sentence(error.message)}.`, again));
+      frame(null, emptyState("No report", fullSentence(error.message), again));
     }
   }
 

@@ -48,7 +48,11 @@ export function rowForm(jobId, columns, signal) {
     h("div", { class: "fields" }, fields),
     h("div", { class: "row" }, h("button", { type: "submit", class: "primary" }, "Predict")),
   );
-  return h("div", { class: "halves" }, card("One row", null, form), card("Answer", null, answer));
+  return h("div", { class: "halves" }, card("One row", null, form), predictionCard(answer));
+}
+
+export function predictionCard(answer) {
+  return h("div", { class: "data prediction" }, card("Prediction", null, answer));
 }
 
 function controlFor({ type, shape, typical, decimal_mark, choices }) {
@@ -71,15 +75,15 @@ export function answerParts({ probabilities, warnings = [], ...answers }, step) 
   const stats = Object.entries(answers).map(([name, value]) => stat(sentence(name), text(value)));
   const likeliest = Object.entries(probabilities ?? {}).sort(([, a], [, b]) => b - a);
   const columns = [
-    ["Label", ([label]) => label],
-    [unseen("Share"), ([label, p]) => progressBar(p, "running", label)],
+    ["Label", ([label]) => label, "user-text"],
+    [unseen("Share"), ([label, p]) => progressBar(p, "running", label), "standing"],
     ["Probability", ([, p]) => p.toFixed(4), "number tight"],
   ];
   const more = likeliest.length - MOST_LABELS;
   const others = more > 0 ? ` Left out: ${plural(more, "less likely label")}.` : "";
   return [
     h("dl", { class: "stack answer" }, stats),
-    warningList(warnings.map(sentence)),
+    warningList(warnings),
     likeliest.length > 0 && table(columns, likeliest.slice(0, MOST_LABELS)),
     muted(`From checkpoint ${count(step)}.${others}`),
   ];

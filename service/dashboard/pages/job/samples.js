@@ -3,7 +3,7 @@
 import { getAll } from "../../lib/api.js";
 import { h, render } from "../../lib/dom.js";
 import { count } from "../../lib/format.js";
-import { card, muted, table } from "../../ui/parts.js";
+import { card, generated, muted, table } from "../../ui/parts.js";
 import { emptyState } from "../../ui/states.js";
 import { onEachChange } from "./watching.js";
 
@@ -17,7 +17,7 @@ const COLUMNS = [
 ];
 
 function answer({ data: { text, finish_reason } }) {
-  return [text || muted("Nothing"), finish_reason === "length" && muted(" …")];
+  return [generated(text), finish_reason === "length" && muted(" …")];
 }
 
 export function show(root, context) {

@@ -2,7 +2,7 @@
 
 import { get } from "../../lib/api.js";
 import { h, replace } from "../../lib/dom.js";
-import { sentence } from "../../lib/format.js";
+import { fullSentence } from "../../lib/format.js";
 import { button } from "../../ui/controls.js";
 import { emptyState, loading } from "../../ui/states.js";
 import { chatBox } from "./chat.js";
@@ -42,7 +42,7 @@ export function show(root, context) {
     } catch (error) {
       if (![409, 503].includes(error.status)) throw error;
       const again = error.status === 503 && button("Try again", () => show(root, context));
-      replace(form, emptyState("No predictions", `${sentence(error.message)}.`, again));
+      replace(form, emptyState("No predictions", fullSentence(error.message), again));
       isShown = true;
     }
   });

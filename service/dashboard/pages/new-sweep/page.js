@@ -49,9 +49,13 @@ export async function show(root, { signal, query }) {
   const onFaults = (faults) => showFaults(form, faults);
   const plan = new PlanPanel("/sweeps/plan", signal, onFaults, planParts);
   const whole = () => ({ ...sweep, search: rows.search(), job: spec });
-  const replan = () => plan.request(toYaml(whole()));
+  let key;
+  const replan = () => {
+    key = idempotencyKey();
+    plan.request(toYaml(whole()));
+  };
   const rows = new SearchRows(job.spec, schema, replan);
-  const key = idempotencyKey();
+
   const start = async () => {
     try {
       const options = { body: toYaml(whole()), headers: { "Idempotency-Key": key } };

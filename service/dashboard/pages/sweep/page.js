@@ -2,7 +2,7 @@
 
 import { get } from "../../lib/api.js";
 import { h, render } from "../../lib/dom.js";
-import { sentence } from "../../lib/format.js";
+import { fullSentence } from "../../lib/format.js";
 import { isFinished, nameOf } from "../../lib/jobs.js";
 import { persist, poll } from "../../lib/live.js";
 import { setTitle } from "../../lib/route.js";
@@ -26,7 +26,7 @@ export async function show(root, { signal, id }) {
       top,
       heading(sweep, take),
       sweep.error && notice("bad", sweep.error.message),
-      sweep.status_message && notice("info", `${sentence(sweep.status_message)}.`),
+      sweep.status_message && notice("info", fullSentence(sweep.status_message)),
       standing(sweep),
       warningList(sweep.warnings),
     );

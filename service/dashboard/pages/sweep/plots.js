@@ -5,12 +5,12 @@ import { h, svg } from "../../lib/dom.js";
 import { count, number } from "../../lib/format.js";
 import { link } from "../../lib/route.js";
 import { describeParams } from "../../lib/sweeps.js";
-import { card, muted } from "../../ui/parts.js";
+import { card, swatch } from "../../ui/parts.js";
 import { paramAxis, scoreAxis } from "./axes.js";
 
 const MAX_TRIALS_DRAWN = 1000;
 
-const LEGEND = "orange: the best; blue: trained to the end; grey: stopped earlier";
+const KINDS = { best: "The best", ended: "Trained to the end", stopped: "Stopped earlier" };
 
 /** The best are drawn last, and so on top. Of very many, an even share of the rest is left out. */
 function marks(sweep, trials, draw) {
@@ -19,7 +19,7 @@ function marks(sweep, trials, draw) {
     const isBest = trial.number === sweep.best?.number;
     const score = `${sweep.metric} ${number(trial.score)} by step ${count(trial.step)}`;
     const text = `Trial ${trial.number}: ${score}; ${describeParams(trial.params)}`;
-    const kind = isBest ? "best" : trial.state === "succeeded" ? "whole" : "stopped";
+    const kind = isBest ? "best" : trial.state === "succeeded" ? "ended" : "stopped";
     const href = trial.job && link(`/jobs/${trial.job}`);
     return svg("a", { class: kind, href, tabindex: -1 }, svg("title", {}, text), draw(trial));
   };
@@ -43,13 +43,16 @@ export function scoreByParam(sweep, trials) {
     { class: "scatters trials" },
     Object.entries(sweep.spec.search).map(scatter),
   );
-  return card(`${sweep.metric} against each parameter`, muted(LEGEND), plots);
+  const entry = ([kind, meaning]) => h("span", { class: kind }, swatch("var(--tone)"), meaning);
+  const legend = h("div", { class: "legend trials" }, Object.entries(KINDS).map(entry));
+  return card("The score against each parameter", legend, plots);
 }
 
 export function parallelCoordinates(sweep, trials) {
   const searched = Object.entries(sweep.spec.search);
   const axes = [...searched.map((each) => paramAxis(...each)), scoreAxis(sweep, trials)];
-  const [gap, side, height] = [Math.max(1000 / searched.length, 170), 110, 300];
+  const room = Math.min(innerWidth - 280, 1000);
+  const [gap, side, height] = [Math.max(room / searched.length, 150), 110, 300];
   const [x, y] = [(place) => side + place * gap, (place) => height - 10 - place * (height - 44)];
   const axis = ({ title, ticks }, place) => [
     svg("line", { class: "axis", x1: x(place), x2: x(place), y1: y(0), y2: y(1) }),

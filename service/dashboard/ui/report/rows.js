@@ -3,7 +3,7 @@
 import { h } from "../../lib/dom.js";
 import { count, NONE, number } from "../../lib/format.js";
 import { longTable, shown, shownAnswer } from "../data.js";
-import { metric, muted } from "../parts.js";
+import { metric, muted, unseen } from "../parts.js";
 import { thumbnail } from "../pictures.js";
 
 /** A number of rows, or the sum of their weights. */
@@ -32,14 +32,20 @@ function inputs(row) {
 export function rowTable(rows) {
   const has = (field) => rows.some((row) => row[field] !== null);
   // In class folders, a picture's place is its path, which need not be said twice.
-  const repeatsPlace = (row) => row.picture && Object.values(row.inputs)[0] === row.place;
+  const isOnlyPlace = rows.every(
+    ({ inputs, place }) => place && Object.values(inputs).join() === place,
+  );
   const columns = [
-    rows.some((row) => row.picture) && ["Picture", (row) => thumbnail(row.picture, ""), "tight"],
-    ["Where", where, rows.every(repeatsPlace) ? "user-text" : "where"],
+    rows.some((row) => row.picture) && [
+      unseen("Picture"),
+      (row) => thumbnail(row.picture, ""),
+      "tight",
+    ],
+    ["Where", where, isOnlyPlace ? "user-text" : "where"],
     has("target") && ["Target", (row) => shownAnswer(row.target) ?? muted(NONE), "answer"],
     has("prediction") && ["Prediction", prediction, "answer"],
     ["Loss", (row) => metric(row.loss), "number"],
-    !rows.every(repeatsPlace) && ["Inputs", inputs, "example user-text"],
+    !isOnlyPlace && ["Inputs", inputs, "example user-text whole"],
   ];
-  return longTable(columns.filter(Boolean), rows, "row", 10);
+  return h("div", { class: "stacked" }, longTable(columns.filter(Boolean), rows, "row", 10));
 }
