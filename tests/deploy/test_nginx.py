@@ -1,4 +1,4 @@
-"""The block of docs/proxy.md, and a bare `proxy_pass`, on a real nginx before a real API."""
+"""The block of docs/deploy.md, and a bare `proxy_pass`, on a real nginx before a real API."""
 
 import hashlib
 import os
@@ -24,7 +24,7 @@ from tests.support.installation import Installation
 from tests.support.servers import find_program, free_port, nginx, self_signed
 from tests.support.stack import Stack
 
-(BLOCK,) = (text for language, _, text in fenced(ROOT / "docs/proxy.md") if language == "nginx")
+(BLOCK,) = (text for language, _, text in fenced(ROOT / "docs/deploy.md") if language == "nginx")
 # Stands in for nginx's default of 60 seconds, which a server block has to override in the same way.
 DEFAULT_TIMEOUT_SECONDS = 0.3
 LARGE = b"a,b\n" + b"".join(

@@ -32,7 +32,6 @@ TOOLS = (
     "cut",
     "grep",
     "head",
-    "jq",
     "ls",
     "mkdir",
     "sed",
@@ -165,15 +164,11 @@ class Reader:
         folder, table = self._folder, self._service.table
         shutil.copytree(ROOT / "examples", folder / "examples")
         (folder / ".trainop").mkdir()
-        for name in ("train.csv", "penguins.csv", ".trainop/penguins.csv"):
+        for name in ("train.csv", ".trainop/penguins.csv"):
             shutil.copyfile(table, folder / name)
         spec = (ROOT / "examples" / "penguins.yaml").read_text()
-        for name, train in [
-            (".trainop/penguins.yaml", "penguins.csv"),
-            ("job.yaml", "train.csv"),
-            ("stored.yaml", self._service.spec["data"]["train"]),
-        ]:
-            (folder / name).write_text(spec.replace("penguins.csv", train))
+        (folder / ".trainop/penguins.yaml").write_text(spec)
+        (folder / "job.yaml").write_text(spec.replace("penguins.csv", "train.csv"))
         chat = (ROOT / "examples" / "chat.yaml").read_text()
         (folder / "chat.yaml").write_text(chat.replace(CHAT_MODEL, self._service.chat_model))
         write_chats(folder / "chats.jsonl")
