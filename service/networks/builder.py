@@ -112,3 +112,7 @@ class Builder(ABC):
     def products(self, width: int) -> float:
         """The multiplications for a row of that many values, if they may be few."""
         return math.inf
+
+    def encoder_width(self) -> int:
+        """0 unless the network is a transformer's encoder, whose rows can be computed apart."""
+        return 0

@@ -100,7 +100,7 @@ class Network:
     exact_layers: Sequence[keras.Layer] = ()
     """Those that mixed precision must leave in float32."""
     scored: Callable[[Batch, bool], tf.Tensor] | None = None
-    """Where `forward`'s outputs are too large: the losses of a batch that has its targets."""
+    """In place of `forward` for a batch that has its targets, as where outputs are too large."""
     base: Collection[str] = ()
     """The names of the frozen variables that its builder loads, and no checkpoint holds."""
 

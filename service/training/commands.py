@@ -53,6 +53,7 @@ from service.training.model.build import (
 from service.training.model.datasets import prepare
 from service.training.model.determinism import deterministic_kernels
 from service.training.model.indices import index_check
+from service.training.model.shards import sharded, use_shards_if_faster
 from service.training.model.threads import is_short, use_one_thread_if_faster
 from service.training.model.trainable import TrainableModel
 from service.training.plan import device_warnings, pinned_by, plan, with_memory
@@ -115,12 +116,14 @@ def _build(
         spec.data.shuffle,
         spec.data.group_by_length,
     )
+    shards = 1
     if link and isinstance(command, Train):
+        shards = use_shards_if_faster(command, builder, dataset.train)
         has_one_thread = use_one_thread_if_faster(spec, builder, dataset)
         if has_one_thread and is_short(command, dataset, order):
             link.send(Short())
     report_status("building the model")
-    return build_model(spec, builder, dataset), dataset, order, inheritance
+    return sharded(build_model(spec, builder, dataset), shards), dataset, order, inheritance
 
 
 def _plan(command: Plan, report_status: ReportStatus) -> Planned:

@@ -165,6 +165,10 @@ class PretrainedBuilder(_TextBuilder):
             return ["peft", SAVED_MODEL]
         return ["transformers", SAVED_MODEL] if is_large and architecture.rotary else [SAVED_MODEL]
 
+    def encoder_width(self) -> int:
+        architecture = self._read_config()[2]
+        return 0 if architecture.is_causal else architecture.width
+
     def _fetch(self, field: str, name: str) -> hub.ModelFolder:
         folder = super()._fetch(field, name)
         self._read_config()

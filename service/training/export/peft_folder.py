@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from service.inputs.input import Sample
+from service.tasks import TASKS
 from service.training.export.agreement import Disagreement, trained_outputs
 from service.training.export.bundle import Manifest
 from service.training.export.card import write_card
@@ -37,7 +38,7 @@ def write(contents: Path, model: TrainableModel, sample: Sample, manifest: Manif
     for name, tensor in model.tensors.items():
         if "/lora_" in name and not np.array_equal(loaded.values[name], tensor):
             raise Disagreement(f"the export's {name} differs from the trained model's")
-    manifest["notes"] += [_STOPPING] if network.scored else []
+    manifest["notes"] += [_STOPPING] if TASKS[model.task.head.task].generates else []
     usage = _USAGE.format_map(manifest | model.input.transformers_call()._asdict())
     write_card(contents, manifest, usage, _FRONT_MATTER)
     return manifest
