@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from service.data.files import Source
 from service.inputs.image.augmentation import augmented
+from service.networks.vision.convolution import by_products, convolved, moments
 from service.networks.vision.families.resnet import _max_pool
 from service.specs.faults import InvalidSpec
 from tests.support.language_models import model_of
@@ -108,6 +109,33 @@ def test_the_stems_pooling_has_tensorflows_gradient(side):
         tape.watch(values)
         pooled, gradient = _max_pool(values)
     np.testing.assert_allclose(gradient(pooled), tape.gradient(pooled, values, pooled), rtol=1e-6)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("side", [1, 3])
+def test_a_convolution_by_products_has_the_same_values_and_gradients(side, stride):
+    inputs = [
+        tf.random.stateless_normal(shape, [0, 0]) for shape in ([2, 5, 4, 3], [side, side, 3, 6])
+    ]
+
+    def results(convolve):
+        with tf.GradientTape() as tape:
+            tape.watch(inputs)
+            outputs = convolve(*inputs, stride)
+        return outputs, *tape.gradient(outputs, inputs, tf.sin(outputs))
+
+    traced = tf.function(lambda: results(by_products), autograph=False)
+    for ours, plain in zip(traced(), results(convolved), strict=True):
+        np.testing.assert_allclose(ours, plain, atol=1e-5)
+
+
+def test_batch_norms_moments_have_their_true_gradient():
+    rows, upstream = (tf.random.stateless_normal([n, 3], [n, 0]) + 2 for n in (7, 2))
+    with tf.GradientTape() as tape:
+        tape.watch(rows)
+        both, gradient = moments(rows)
+    np.testing.assert_allclose(both, [np.mean(rows, 0), np.var(rows, 0)], rtol=1e-5)
+    np.testing.assert_allclose(gradient(upstream), tape.gradient(both, rows, upstream), atol=1e-5)
 
 
 def test_frozen_blocks_keep_their_statistics_until_they_thaw(trainer, picture_job):

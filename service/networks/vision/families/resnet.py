@@ -1,6 +1,5 @@
 """ResNet. The layers' names become the variables' names."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 from typing import Annotated, Literal
@@ -14,6 +13,7 @@ from service.networks.transformer import formulas
 from service.networks.transformer.architecture import Config, bad_config
 from service.networks.transformer.family import Naming
 from service.networks.transformer.spec import Pretrained
+from service.networks.vision.convolution import Unit, padded
 from service.networks.vision.model import VisionModel, read_settings
 from service.specs.faults import NO_EFFECT, refuse
 
@@ -72,7 +72,7 @@ class ResNet(VisionModel):
     def features(self, pixels: tf.Tensor, training: bool) -> tf.Tensor:
         hidden = tf.nn.relu(self.stem(pixels, training=training))
         # After the ReLU, padding with zeros changes no maximum.
-        hidden = formulas.apply(_max_pool, _padded(hidden, 1), training=training)
+        hidden = formulas.apply(_max_pool, padded(hidden, 1), training=training)
         for block in self.blocks:
             hidden = block(hidden, training=training)
         return tf.reduce_mean(tf.cast(hidden, tf.float32), [1, 2])
@@ -99,53 +99,6 @@ class Block(keras.Layer):
         return tf.nn.relu(self.units[-1](hidden, training=training) + kept)
 
 
-class Unit(keras.Layer):
-    """A convolution and its batch norm."""
-
-    def __init__(self, inputs: int, outputs: int, side: int, stride: int, name: str) -> None:
-        super().__init__(name=name)
-        self.convolution = Convolution([side, side, inputs, outputs], stride)
-        self.normalization = FoldedBatchNormalization(outputs)
-        self.built = True
-
-    def call(self, inputs: tf.Tensor, training: bool) -> tf.Tensor:
-        return self.normalization(inputs, convolve=self.convolution.apply, training=training)
-
-
-class Convolution(keras.Layer):
-    def __init__(self, shape: list[int], stride: int) -> None:
-        super().__init__(name="convolution")
-        self.kernel = self.add_weight(shape, "zeros", name="kernel", autocast=False)
-        self.stride, self.built = stride, True
-
-    def apply(self, inputs: tf.Tensor, scale: tf.Tensor | None) -> tf.Tensor:
-        """`scale` multiplies each output channel."""
-        kernel = tf.convert_to_tensor(self.kernel)
-        kernel = tf.cast(kernel if scale is None else kernel * scale, inputs.dtype)
-        if self.stride == 1:
-            return tf.nn.conv2d(inputs, kernel, 1, "SAME")
-        # PyTorch pads both sides alike, and SAME with a stride does not.
-        return tf.nn.conv2d(_padded(inputs, kernel.shape[0] // 2), kernel, self.stride, "VALID")
-
-
-class FoldedBatchNormalization(keras.layers.BatchNormalization):
-    """With fixed statistics it goes into the kernel, and so makes no pass over the activations."""
-
-    def __init__(self, channels: int) -> None:
-        super().__init__(momentum=0.9, epsilon=1e-5, name="normalization")
-        self.build((None, None, None, channels))
-        self.input_spec = None
-
-    def call(
-        self, inputs: tf.Tensor, convolve: Callable[..., tf.Tensor], training: bool
-    ) -> tf.Tensor:
-        if training:
-            return super().call(convolve(inputs, None), training=True)
-        scale = self.gamma * tf.math.rsqrt(self.moving_variance + self.epsilon)
-        offset = self.beta - self.moving_mean * scale
-        return tf.nn.bias_add(convolve(inputs, scale), tf.cast(offset, inputs.dtype))
-
-
 def _max_pool(values: tf.Tensor) -> formulas.Differentiated:
     """TensorFlow's own gradient has no deterministic form under XLA."""
 
@@ -157,7 +110,3 @@ def _max_pool(values: tf.Tensor) -> formulas.Differentiated:
         return tape.gradient(largest, values, upstream)
 
     return tf.nn.max_pool2d(values, 3, 2, "VALID"), gradient
-
-
-def _padded(values: tf.Tensor, by: int) -> tf.Tensor:
-    return tf.pad(values, [[0, 0], [by, by], [by, by], [0, 0]]) if by else values
