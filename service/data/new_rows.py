@@ -89,8 +89,8 @@ class NewRows:
             {name: cells.slice(start, size) for name, cells in self.cells.items()},
             None if self.target is None else self.target.slice(start, size),
             {name: cells.slice(start, size) for name, cells in self.kept.items()},
-            {row - start: self.errors[row] for row in rows if row in self.errors},
-            {row - start: [*self.warnings[row]] for row in rows if row in self.warnings},
+            {row - start: self.errors[row] for row in _among(rows, self.errors)},
+            {row - start: [*self.warnings[row]] for row in _among(rows, self.warnings)},
             None if self.weights is None else self.weights[start : start + size],
         )
 
@@ -194,6 +194,10 @@ class RowReader:
             **row
         }
         return {name: row[given] for name, given in _spellings(self._features, row).items()}
+
+
+def _among(rows: range, noted: Collection[int]) -> list[int]:
+    return [row for row in rows if row in noted] if noted else []
 
 
 def _spellings(wanted: Collection[str], given: Collection[str]) -> dict[str, str]:

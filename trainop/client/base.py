@@ -18,7 +18,8 @@ from trainop.client.uploads import OnUpload, Uploader
 
 DEFAULT_URL = "http://localhost:8700"
 MAX_FILES_SEARCHED = 5000
-MAX_POLL_SECONDS = 1
+# Between these, a wait asks again after a twentieth of the time that it has taken so far.
+MIN_POLL_SECONDS, MAX_POLL_SECONDS = 0.05, 1
 
 
 class HasId(Protocol):
@@ -115,14 +116,14 @@ class BaseClient:
         is_done: Callable[[Work], bool],
         timeout: float | None = None,
     ) -> Work:
-        began, outage, interval = time.monotonic(), self._outage(), 0.05
+        began, outage = time.monotonic(), self._outage()
         path, model = path_of(resource, work), cast(Any, type(work))
         while not is_done(work):
             left = MAX_POLL_SECONDS if timeout is None else began + timeout - time.monotonic()
             if left <= 0:
                 raise TimedOut(f"{work.id} is still {work.state} after {timeout:g} seconds")
-            time.sleep(min(interval, left))
-            interval = min(interval * 1.5, MAX_POLL_SECONDS)
+            interval = max((time.monotonic() - began) / 20, MIN_POLL_SECONDS)
+            time.sleep(min(interval, MAX_POLL_SECONDS, left))
             try:
                 work = self._transport.parse(model, self._transport.once("GET", path))
                 outage.end()

@@ -44,13 +44,20 @@ def _as_csv(batches: Iterator[pa.RecordBatch]) -> Iterator[bytes]:
 
 def _csv_lines(columns: Sequence[pa.Array]) -> bytes:
     lines = pc.binary_join_element_wise(*map(_csv_cells, columns), ",", null_handling="replace")
-    return "\n".join([*lines.to_pylist(), ""]).encode()
+    joined = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
+    return bytes(joined[0].as_buffer()) + b"\n"
 
 
 def _csv_cells(cells: pa.Array) -> pa.Array:
     text = as_written(cells)
     if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
         return text
+    # A label stands in many rows, and is looked at once.
+    distinct = text.dictionary_encode()
+    return _escaped(distinct.dictionary).take(distinct.indices)
+
+
+def _escaped(text: pa.Array) -> pa.Array:
     is_formula = pc.and_not(
         pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NUMBER)
     )

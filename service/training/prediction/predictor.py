@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -96,8 +97,13 @@ class Predictor:
     def read_file(self, source: Source, keep: Collection[str] = ()) -> Iterator[NewRows]:
         """The same file is always cut into the same pieces."""
         size = MAX_ANSWERS_AT_ONCE // (self.model.task.head.outputs or 1)
-        for rows in self._reader.from_file(source, keep):
-            yield from rows.pieces(int(np.clip(size, 1, MAX_ROWS_AT_ONCE)))
+        batches = self._reader.from_file(source, keep)
+        # The next batch is read while this one is scored.
+        with ThreadPoolExecutor(1, "reader") as reader:
+            coming = reader.submit(next, batches, None)
+            while (rows := coming.result()) is not None:
+                coming = reader.submit(next, batches, None)
+                yield from rows.pieces(int(np.clip(size, 1, MAX_ROWS_AT_ONCE)))
 
     def score(self, rows: NewRows) -> Scored:
         answers, batch, outputs = self._answer(rows)
