@@ -21,6 +21,8 @@ logger = logging.getLogger(__name__)
 
 MAX_STREAMS = 500
 POLL_SECONDS = 0.1
+# In its first second, as a job that has just been submitted changes quickly.
+FIRST_POLL_SECONDS = 0.02
 # With Redis to tell of changes, the database is asked only for those that it missed.
 SAFETY_POLL_SECONDS = 1.0
 # Many followers hear of changes less often, and more at a time, which leaves time for requests.
@@ -81,6 +83,7 @@ class Watcher:
     def _watch(self) -> None:
         # For each follower, as one may join between a change and the look that finds it.
         told: Versions = {}
+        began = time.monotonic()
         while True:
             with self._lock:
                 if not (followers := dict(self._followers)):
@@ -89,7 +92,7 @@ class Watcher:
                     return
             try:
                 told = self._wake(followers, told)
-                self._wait()
+                self._wait(FIRST_POLL_SECONDS if time.monotonic() < began + 1 else POLL_SECONDS)
             except Exception as error:
                 if not isinstance(error, UNAVAILABLE):
                     logger.exception("The streams could not be woken")
@@ -109,7 +112,7 @@ class Watcher:
         rows = self._context.database.ask(_VERSIONS, ids=list(job_ids))
         return dict.fromkeys(job_ids) | {row.id: tuple(row) for row in rows}
 
-    def _wait(self) -> None:
+    def _wait(self, seconds_without_redis: float) -> None:
         if redis := self._context.live.redis:
             try:
                 if self._subscription is None:
@@ -124,7 +127,7 @@ class Watcher:
                 self._unsubscribe()
                 if not isinstance(error, RedisError):
                     raise
-        time.sleep(POLL_SECONDS)
+        time.sleep(seconds_without_redis)
 
     def _unsubscribe(self) -> None:
         subscription, self._subscription = self._subscription, None

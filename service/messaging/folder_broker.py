@@ -44,5 +44,5 @@ class Channel(virtual.Channel):
 
 class Transport(virtual.Transport):
     Channel = Channel
-    polling_interval = 0.05
+    polling_interval = 0.02
     driver_type = driver_name = "folder"

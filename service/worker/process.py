@@ -19,6 +19,7 @@ from service.protocol import (
     Command,
     Failed,
     Fetch,
+    ProgressReport,
     WorkerMessage,
     encode,
 )
@@ -27,6 +28,7 @@ from service.worker.spawning import spawn
 from service.worker.threads import start_thread
 
 OUTPUT_TAIL = 2000
+UNREADABLE_REPORT = "The trainer sent a report that the worker cannot read; see the log."
 KILL_GROUP_AT_END_OF_INPUT = ["/bin/sh", "-c", "trap '' INT TERM HUP; read _; kill -s KILL 0"]
 
 
@@ -78,7 +80,7 @@ class TrainerProcess:
         return None
 
     def wait(self, seconds: float) -> None:
-        """Returns early once the trainer has answered or asks for a fetch, and on `wake`."""
+        """Returns early at the trainer's first step, its answer or a fetch, and on `wake`."""
         self._needs_worker.wait(seconds)
         self._needs_worker.clear()
 
@@ -128,13 +130,20 @@ class TrainerProcess:
                 pipe.flush()
 
     def _read_reports(self, pipe: IO[bytes]) -> None:
+        has_stepped = False
         with pipe:
-            for line in pipe:
-                # A trainer that is killed may leave half a line.
-                if line.endswith(b"\n"):
-                    self._entries.put(report := REPORTS.validate_json(line))
-                    if isinstance(report, Answer | Fetch):
-                        self.wake()
+            # A trainer that is killed may leave half a line.
+            for line in (each for each in pipe if each.endswith(b"\n")):
+                try:
+                    report = REPORTS.validate_json(line)
+                except ValueError as error:
+                    self._add_output(f"{error}\n")
+                    report = Failed(code="internal", message=UNREADABLE_REPORT)
+                self._entries.put(report)
+                is_first_step = not has_stepped and isinstance(report, ProgressReport)
+                has_stepped |= is_first_step
+                if is_first_step or isinstance(report, Answer | Fetch):
+                    self.wake()
 
     def _read_output(self, pipe: IO[bytes]) -> None:
         decoder, start_up = codecs.getincrementaldecoder("utf-8")("replace"), ""

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -56,7 +56,7 @@ class BlockRunner:
         is_small = (
             sum(each.row.parameters for each in model.weights) <= MAX_PARAMETERS_MEASURED_IN_CALL
         )
-        self._measures_in_call = (
+        self._can_measure_in_call = (
             is_small and self._capacity > 1 and not isinstance(replicas, DataParallel)
         )
         self._block_call = cache(self._new_block_call)
@@ -75,7 +75,7 @@ class BlockRunner:
         self, first: int, rates: NDArray[np.float32], clip: Clip
     ) -> tuple[StepResult, Norms]:
         """Also gives the norms of the last step."""
-        if self._measures_in_call:
+        if self._measures_in_call(first):
             results, measured = self._call(first, rates, clip)
             return results, self._norms.by_name(measured)
         (sample, measure), earlier = self._norms.calls, len(rates) - 1
@@ -116,7 +116,9 @@ class BlockRunner:
         buffers, signature = self._ahead.take(first, count, length)
         rates = np.concatenate([rates, np.zeros(length - count, np.float32)])
         self.op.clip.use(clip)
-        call = self._block_call(signature, self.op.clip.form, compiled)
+        call = self._block_call(
+            signature, self.op.clip.form, compiled, self._measures_in_call(first)
+        )
         self._ahead.start_next()
         with self.busy.running():
             rows, measured = call(buffers, rates, np.int32(first), np.int32(count))
@@ -124,6 +126,10 @@ class BlockRunner:
         middle = SCALARS + len(self.op.weights)
         columns = *rows[:, :SCALARS].T, rows[:, SCALARS:middle], rows[:, middle:]
         return StepResult._make(columns), measured
+
+    def _measures_in_call(self, first: int) -> bool:
+        """The few steps before XLA would not repay the tracing."""
+        return self._can_measure_in_call and first > self._plain_steps
 
     def _thaw_to(self, step: int) -> None:
         if (thaws := bisect_right(self._thaw_steps, step)) != self._thaws:
@@ -133,9 +139,11 @@ class BlockRunner:
             with self._replicas.scope():
                 self.op.thaw_to(max(step, 1))
 
-    def _new_block_call(self, signature: BatchSpec, form: Form, compiled: bool) -> Any:
+    def _new_block_call(
+        self, signature: BatchSpec, form: Form, compiled: bool, measures: bool
+    ) -> Any:
         buffers = {key: tf.TensorSpec([None, *spec.shape], spec.dtype) for key, spec in signature}
-        function = self._steps if self._capacity > 1 else self._one_step
+        function = partial(self._steps, measures) if self._capacity > 1 else self._one_step
         return _traced(function, compiled, buffers, tf.TensorSpec([None]), INTEGER, INTEGER)
 
     def _new_gradients_call(self, signature: BatchSpec) -> Any:
@@ -169,7 +177,7 @@ class BlockRunner:
         return self._step(buffers, rates, first, 0)[None], None
 
     def _steps(
-        self, buffers: Batch, rates: tf.Tensor, first: tf.Tensor, count: tf.Tensor
+        self, measures: bool, buffers: Batch, rates: tf.Tensor, first: tf.Tensor, count: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor | None]:
         def add_step(place: tf.Tensor, rows: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
             return place + 1, rows.write(place, self._step(buffers, rates, first, place))
@@ -184,7 +192,7 @@ class BlockRunner:
 
         width = SCALARS + 2 * len(self.op.weights)
         rows = tf.TensorArray(tf.float32, tf.shape(rates)[0], element_shape=[width])
-        if not self._measures_in_call:
+        if not measures:
             return add_steps(count, 0, rows)[1].stack(), None
         # Two turns, of which the second has only the last step. So the step is traced just once.
         start = count - 1, tf.zeros(self._norms.sample_size), 0, rows

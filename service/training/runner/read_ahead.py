@@ -89,7 +89,8 @@ class ReadAhead:
 
     def _read(self, first: int) -> Chunk:
         began, is_table = time.monotonic(), not self._feed.fillers
-        blocks = BLOCKS_READ_AT_ONCE if is_table and self.capacity == MAX_BLOCK_STEPS else 1
+        reads_several = is_table and self.capacity == MAX_BLOCK_STEPS and self._chunk.steps
+        blocks = BLOCKS_READ_AT_ONCE if reads_several else 1
         count = self._steps_with_as_many_rows(first, blocks * self.capacity)
         indices = self._order.span(first, count).reshape(count, -1)
         arrays = (self._feed.take_steps if self.capacity > 1 else self._feed.take)(indices, first)
