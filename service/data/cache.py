@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from service.data.files import Source
 
-LAYOUT_VERSION = 5
+LAYOUT_VERSION = 6
 """Raise it when the same file and settings would give another entry."""
 
 # A larger file is read through again only if it was modified, so that a resumed job starts at once.
