@@ -12,7 +12,7 @@ from benchmarks.speed.turns import Bench, Findings, Ratio
 from trainop.documents import read_document
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "chat.yaml"
-CHATS, BATCH = 64, 8
+CHATS, BATCH = 32, 8
 STEPS = CHATS // BATCH
 PROMPT, NEW_TOKENS = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12,", 128
 # The blocks' 106 million frozen weights, forwards and backwards. The logits are not counted.

@@ -28,7 +28,7 @@ def resnet(bench: Bench) -> Findings:
                 "train": {"epochs": 100, "precision": precision},
             }
             rates = bench.medians(
-                {"Trainop": lambda spec=spec: BATCH * service.steps_per_second(spec, *SPAN)}
+                {"Trainop": partial(service.examples_per_second, spec, BATCH, *SPAN)}
                 | {
                     name: partial(
                         figure, *script(bench, at, f"resnet_{at}"), precision, SIZE, *SPAN

@@ -38,6 +38,9 @@ class Service:
                     return (step - marks[0][0]) / (moment - marks[0][1])
         raise AssertionError(self.client.job(job_id)["error"])
 
+    def examples_per_second(self, spec: dict, batch_size: int, first: int, last: int) -> float:
+        return batch_size * self.steps_per_second(spec, first, last)
+
     def seconds_to_first_step(self, spec: dict) -> float:
         self.wait_until_idle()
         began = time.perf_counter()

@@ -19,6 +19,8 @@ NO_DATA = "left out, as it needs --data"
 BATCH, MLP_ROWS = 32, 32_000
 # The first epoch is left out, as it holds tracing and compiling.
 MLP_SPAN = 1000, 81_000
+# Three passes over each matrix, less the gradient that would flow into the inputs.
+MLP_GFLOP = 2 * BATCH * (2 * 64 * 128 + 3 * 128 * 128 + 3 * 128 * 10) / 1e9
 # Trainer sorts by length within 50 batches, so only whole runs of 50 have the usual lengths.
 BANKING_SPAN = 50, 100
 # The products that an example needs, without padding. A MiniLM layer has 1.77 million weights in
@@ -120,6 +122,7 @@ def mlp(bench: Bench) -> Findings:
     ours = rates.pop("Trainop")
     for (peer, rate), reach in zip(rates.items(), (6, 2, 3, 3), strict=True):
         yield Ratio(peer, ours, rate, "steps/s", at_least=reach)
+    yield share_of_peak(bench, ours * MLP_GFLOP, "float32")
 
 
 def overhead(bench: Bench) -> Findings:
@@ -149,28 +152,30 @@ def fine_tune(bench: Bench) -> Findings:
     if not bench.data:
         yield NO_DATA
         return
-    folder, precision = bench.data / "banking77", fastest_precision()
+    folder = bench.data / "banking77"
     trainer = (*script(bench, "torch", "banking_transformers"), folder)
     keras_hub = (*script(bench, "keras", "banking_keras_hub"), folder)
-    local = banking_spec(folder / "train.csv", folder / "test.csv", precision)
-    yield f"in {precision}, the faster on this CPU"
-    with running_service(bench) as service:
-        spec = stored_banking(service, folder, precision)
-        peers = {
-            "our bare loop": (0.95, lambda: BATCH * bare_loop(bench, local, *BANKING_SPAN)),
-            "Trainer, grouped": (1.2, partial(figure, *trainer, precision, *BANKING_SPAN)),
-            "Trainer's defaults": (1.2, partial(figure, *trainer, "defaults", 3, 18)),
-            "stock keras-hub fit": (3, partial(figure, *keras_hub, "float32", 2, 8)),
-        }
-        if precision != "float32":
-            peers["keras-hub in bfloat16"] = (3, partial(figure, *keras_hub, precision, 2, 8))
-        rates = bench.medians(
-            {"Trainop": lambda: BATCH * service.steps_per_second(spec, *BANKING_SPAN)}
-            | {name: measure for name, (_, measure) in peers.items()}
-        )
-    for name, (reach, _) in peers.items():
-        yield Ratio(name, rates["Trainop"], rates[name], "examples/s", at_least=reach)
-    yield share_of_peak(bench, rates["Trainop"] * BANKING_GFLOP, precision)
+    for precision in precisions():
+        local = banking_spec(folder / "train.csv", folder / "test.csv", precision)
+        peers = {"Trainer, grouped": (1.4, partial(figure, *trainer, precision, *BANKING_SPAN))}
+        if precision == "float32":
+            peers["Trainer's defaults"] = (1.4, partial(figure, *trainer, "defaults", 3, 18))
+        if precision == fastest_precision():
+            peers["keras-hub's fit"] = (3, partial(figure, *keras_hub, precision, 2, 8))
+            peers["our bare loop"] = (0.95, partial(_bare_examples_per_second, bench, local))
+        with running_service(bench) as service:
+            spec = stored_banking(service, folder, precision)
+            rates = bench.medians(
+                {"Trainop": partial(service.examples_per_second, spec, BATCH, *BANKING_SPAN)}
+                | {name: measure for name, (_, measure) in peers.items()}
+            )
+        for name, (reach, _) in peers.items():
+            yield Ratio(f"{precision}, {name}", rates["Trainop"], rates[name], "examples/s", reach)
+        yield share_of_peak(bench, rates["Trainop"] * BANKING_GFLOP, precision)
+
+
+def _bare_examples_per_second(bench: Bench, spec: dict) -> float:
+    return BATCH * bare_loop(bench, spec, *BANKING_SPAN)
 
 
 def accuracy(bench: Bench) -> Findings:
@@ -189,7 +194,7 @@ def accuracy(bench: Bench) -> Findings:
 def start(bench: Bench) -> Findings:
     file, keras = mlp_file(bench), script(bench, "keras", "mlp_keras")
     with running_service(bench) as service:
-        works = {"MLP": (4, mlp_spec(service.upload(file)), (*keras, "first-step", file, 1))}
+        works = {"MLP": (8, mlp_spec(service.upload(file)), (*keras, "first-step", file, 1))}
         if bench.data:
             folder = bench.data / "banking77"
             cold = (*script(bench, "keras", "banking_keras_hub"), folder, "float32", 0, 1)
