@@ -94,7 +94,7 @@ function progress(job) {
 }
 
 function results({ metrics, best, spec, learning_rate_scale: scale, clipped_share: share }) {
-  const clipped = share !== null && ` · ${number(100 * share, 3)}% of steps clipped`;
+  const clipped = share !== null && h("p", {}, `${number(100 * share, 3)}% of steps clipped`);
   const norm = "grad_norm" in metrics && ["gradient norm ", metric(metrics.grad_norm), clipped];
   return [
     stat("Loss", metric(metrics.loss), norm),

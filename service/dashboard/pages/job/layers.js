@@ -139,7 +139,7 @@ function variableTable({ parameters, data }, spec, latest, step) {
       [
         ...variableColumns(data, spec),
         normColumn("Weight norm", "var_norm", "optional"),
-        normColumn("Update ratio", "update_ratio"),
+        normColumn("Update ratio", "update_ratio", "optional"),
         normColumn("Gradient norm", "grad_norm"),
       ],
       data,
