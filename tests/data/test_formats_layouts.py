@@ -1,16 +1,19 @@
 """Headers, separators, encodings and sheets, as told from a file and as given."""
 
 import datetime as dt
+import io
 from pathlib import Path
 from typing import Any
 
 import openpyxl
 import pyarrow as pa
 import pytest
+from openpyxl.xml.constants import SHEET_MAIN_NS
 from pydantic import ValidationError
 
 from service.data.files import FileInfo, InvalidData, Source
 from service.data.formats import inspect_file, read_columns, streams, xlsx
+from service.data.formats.xlsx_gaps import gap_warnings
 from service.specs.data import Read
 
 SENTENCES = '1 a fine film\n0 dull\n1 it is " good , very good\n0 not for me at all\n'
@@ -218,3 +221,32 @@ def test_a_large_workbook_is_refused(tmp_path: Path, monkeypatch: pytest.MonkeyP
     monkeypatch.setattr(xlsx, "MAX_SHEET_BYTES", 2000)
     with pytest.raises(InvalidData, match="too large a workbook"):
         inspect_file(workbook(tmp_path, Data=[[n] for n in range(100)]))
+
+
+def test_formulas_without_values_and_merged_cells_are_named(tmp_path: Path) -> None:
+    rows = [["Sales"], ["shop", "n", "twice"], ["a", 1, 2], [None, 2, "=2*B4"], ["b", 3, "=2*B5"]]
+    source = workbook(tmp_path, Data=rows)
+    book = openpyxl.load_workbook(source.path)
+    for cells in ("A1:C1", "A3:A4"):
+        book["Data"].merge_cells(cells)
+    book.save(source.path)
+    info, table = contents(source)
+    assert table[2] == [None, "2", None]
+    formulas, merged = info.warnings
+    assert 'without a saved value are read as missing: 2, such as "C4"' in formulas
+    assert 'but for their first cell: 1, such as "A3:A4"' in merged
+
+
+@pytest.mark.parametrize(
+    ("cells", "warning"),
+    [
+        ("<c><f>A1</f><v>0</v></c><c><f>A1</f><v>2</v></c>", None),
+        ('<c t="str"><f>""</f><v/></c>', None),
+        ("<c><f>A1</f><v>0</v></c>", "are read as 0"),
+        ('<c><f t="shared" si="0"/></c>', "missing: 1, such as one on line 1"),
+    ],
+)
+def test_a_formula_needs_a_saved_result(cells: str, warning: str | None) -> None:
+    xml = f'<worksheet xmlns="{SHEET_MAIN_NS}"><row>{cells}</row></worksheet>'
+    found = list(gap_warnings(io.BytesIO(xml.encode()), 1))
+    assert [warning in each for each in found] == [True] * bool(warning)

@@ -23,6 +23,7 @@ from service.data.formats.delimited.records import EMPTY_ROW, PADDING, Dialect, 
 from service.data.formats.delimited.rows import batches_of
 from service.data.formats.schema import Conventions
 from service.data.formats.streams import open_seekable
+from service.data.formats.xlsx_gaps import gap_warnings
 from service.data.formats.zips import open_archive
 from service.specs.data import Read
 from service.specs.faults import choices_hint, listing, printable
@@ -59,14 +60,15 @@ class Workbook(TableFormat):
     def reading(self, source: Source) -> Reading:
         with _open(source) as book:
             sheet, *others = _sheets(book, source)
-            reading = reading_of(_layout(sheet, source), Read(sheet=sheet.title))
-        if not others:
-            return reading
-        warning = (
+            layout = _layout(sheet, source)
+            with sheet._get_source() as xml:
+                gaps = list(gap_warnings(xml, layout.header.line + layout.has_header))
+        reading = reading_of(layout, Read(sheet=sheet.title))
+        choice = (
             f"the sheet {quoted(sheet.title)} was read, and not "
             f"{listing(quoted(other.title) for other in others)}; set read.sheet to choose"
         )
-        return reading._replace(warnings=[warning, *reading.warnings])
+        return reading._replace(warnings=[*[choice] * bool(others), *reading.warnings, *gaps])
 
 
 @contextmanager
