@@ -5,13 +5,14 @@ import struct
 import tarfile
 import zipfile
 import zlib
+from unittest.mock import Mock
 
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
 from service.data.files import InvalidData, Source
-from service.data.formats import inspect_file, read_columns, zips
+from service.data.formats import archives, inspect_file, inspect_start, read_columns, zips
 from tests.support.pictures import encoded, noise, photos, write_folder, write_zip
 from trainop import picture_folders
 from trainop.client.packing import as_one_file
@@ -199,3 +200,12 @@ def test_a_huge_picture_and_a_cut_tar_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(picture_folders, "MAX_PICTURE_BYTES", 10)
     with pytest.raises(InvalidData, match="is larger than"):
         info(path)
+
+
+@pytest.mark.parametrize("inspect", [inspect_file, inspect_start])
+@pytest.mark.parametrize("table", [{}, {"t.csv": b"file,y\na/1.png,2\nb/2.png,3\n"}])
+def test_an_inspection_indexes_an_archive_once(tmp_path, monkeypatch, inspect, table):
+    path = write_tar(tmp_path / "a.tar", {"a/1.png": ONE, "b/2.png": ONE} | table)
+    monkeypatch.setattr(archives, "Index", index := Mock(wraps=archives.Index))
+    assert inspect(Source(path.name, path, "")).format == "images"
+    assert index.call_count == 1

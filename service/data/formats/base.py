@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -80,6 +81,10 @@ class Format:
 
     def recognises(self, sample: Sample) -> bool:
         raise NotImplementedError
+
+    def opened(self, source: Source) -> AbstractContextManager["Format"]:
+        """The format for several calls on one file, which then share what is slow to find."""
+        return nullcontext(self)
 
     def check(self, source: Source) -> int | None:
         """Checks the whole of a file that is no table, and counts its rows if it has any."""

@@ -44,23 +44,23 @@ class PictureArchive(TableFormat):
         return not is_other and are_mostly_pictures(names)
 
     def batches(self, source: Source, wanted: Collection[str] | None = None) -> Iterator[Batch]:
-        with self._open(source) as layout:
+        with self.opened(source) as layout:
             yield from layout.batches(source, wanted)
 
     def conventions(self, source: Source) -> Conventions:
-        with self._open(source) as layout:
+        with self.opened(source) as layout:
             return layout.conventions(source)
 
     def reading(self, source: Source) -> Reading:
-        with self._open(source) as layout:
+        with self.opened(source) as layout:
             return layout.reading(source)
 
     def schema(self, source: Source) -> Schema:
-        with self._open(source) as layout:
+        with self.opened(source) as layout:
             return layout.schema(source)
 
     @contextmanager
-    def _open(self, source: Source) -> Iterator[TableFormat]:
+    def opened(self, source: Source) -> Iterator[TableFormat]:
         with open_index(source.path) as index, tempfile.TemporaryDirectory() as folder:
             if not index.first("picture", 1):
                 raise InvalidData("holds no picture; links are not followed")

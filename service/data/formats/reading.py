@@ -13,7 +13,7 @@ from tokenize import TokenError
 import pyarrow as pa
 
 from service.data.files import FileInfo, InvalidData, Source
-from service.data.formats.base import TableFormat, suffix_of
+from service.data.formats.base import Format, TableFormat, suffix_of
 from service.data.formats.batches import Batch, quoted
 from service.data.formats.column_reader import ColumnReader, Kind
 from service.data.formats.conversion import written_column
@@ -59,40 +59,50 @@ def reading_key(source: Source) -> list[object]:
 
 def inspect_file(source: Source) -> FileInfo:
     """Reads the whole file, in bounded memory."""
-    with file_errors(source.name):
-        format_ = detect_format(source)
-        if isinstance(table := FORMATS[format_], TableFormat):
-            schema = table.schema(source)
+    with _opened(source) as (key, format_):
+        if isinstance(format_, TableFormat):
+            schema = format_.schema(source)
             if not schema.columns:
                 raise InvalidData("has no column of numbers, text or arrays")
-            return _info(source, format_, schema.rows, schema)
-        return _info(source, format_, FORMATS[format_].check(source), None)
+            return _info(source, key, format_, schema.rows, schema)
+        return _info(source, key, format_, format_.check(source), None)
 
 
 def inspect_start(source: Source) -> FileInfo:
     """Like `inspect_file`, for a plan that cannot wait. Later rows may prove a type wrong."""
     try:
-        with file_errors(source.name):
-            format_, schema = detect_format(source), None
-            if isinstance(table := FORMATS[format_], TableFormat):
-                batches = islice(table.rows(source), _BATCHES_IN_A_START)
-                schema = infer_schema(batches, table.conventions(source), source.is_legacy)
-            return _info(source, format_, None, schema, _BATCHES_IN_A_START)
+        with _opened(source) as (key, format_):
+            schema = None
+            if isinstance(format_, TableFormat):
+                batches = islice(format_.rows(source), _BATCHES_IN_A_START)
+                schema = infer_schema(batches, format_.conventions(source), source.is_legacy)
+            return _info(source, key, format_, None, schema, _BATCHES_IN_A_START)
     except InvalidData:
         # The whole file either settles the doubt or gives the message that an upload would.
         return inspect_file(source)
 
 
+@contextmanager
+def _opened(source: Source) -> Iterator[tuple[str, Format]]:
+    with file_errors(source.name), FORMATS[key := detect_format(source)].opened(source) as format_:
+        yield key, format_
+
+
 def _info(
-    source: Source, format_: str, rows: int | None, schema: Schema | None, chunks: int | None = None
+    source: Source,
+    key: str,
+    format_: Format,
+    rows: int | None,
+    schema: Schema | None,
+    chunks: int | None = None,
 ) -> FileInfo:
     """The encoding is told from so many `chunks` of the file, or from all."""
-    info = FileInfo(format=format_, rows=rows, columns=schema.columns if schema else None)
+    info = FileInfo(format=key, rows=rows, columns=schema.columns if schema else None)
     if source.is_legacy:
         return info
-    reading = FORMATS[format_].reading(source)
+    reading = format_.reading(source)
     read, warnings = reading.read, [*reading.warnings, *(schema.warnings if schema else [])]
-    if FORMATS[format_].is_text:
+    if format_.is_text:
         encoding, doubts = encoding_of(source, chunks)
         read, warnings = read.model_copy(update={"encoding": encoding}), doubts + warnings
     if len(warnings) > _MAX_WARNINGS:
