@@ -122,6 +122,9 @@ def inferred(column: Column, profile: Profile | None) -> JobColumn:
     typed = JobColumn(**dict(column), meaning="", reason="", profile=profile)
     if typed.is_long_integer and profile and not _hardly_repeats(profile):
         return typed.taken_as("category", "it holds whole numbers too long for a quantity")
+    if profile and profile.kind == "text" and (word := profile.missing_spelling):
+        reason = f'it holds text, in which "{word}" counts as a value and not as missing'
+        return typed.taken_as("category", reason)
     return typed.taken_as(*_TYPES[profile.kind if profile else column.type])
 
 
@@ -137,7 +140,9 @@ def merged(profiles: list[Profile]) -> Profile:
         kind = "code" if kinds <= {*_NUMERIC, "code"} else "text"
     ends = [end for each in profiles for end in (each.low, each.high) if end is not None]
     bounds = {"low": min(ends, default=None), "high": max(ends, default=None)}
-    return max(profiles, key=lambda each: each.sampled).model_copy(update={"kind": kind, **bounds})
+    word = next(filter(None, (each.missing_spelling for each in profiles)), None)
+    largest = max(profiles, key=lambda each: each.sampled)
+    return largest.model_copy(update={"kind": kind, "missing_spelling": word, **bounds})
 
 
 def _hardly_repeats(profile: Profile) -> bool:

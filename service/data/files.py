@@ -65,6 +65,8 @@ class Profile(BaseModel):
     """The header left it without a name, as pandas does with its index."""
     spellings: dict[str, str] = {}
     """Of a boolean: how the file first spells `true` and `false`."""
+    missing_spelling: str | None = None
+    """Of text: the first cell such as `NA`, which is a value here and missing in other kinds."""
     class_names: list[str] | None = None
     """Where the file stores indices into these names."""
     item_names: list[str] | None = None

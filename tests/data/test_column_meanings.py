@@ -308,3 +308,17 @@ def test_a_header_of_numbers_far_from_its_columns_is_no_row(trainer, tmp_path):
     job = {"task": "classification", "model": "mlp", "data": {"train": table, "target": "y"}}
     dataset = prepare(trainer.inputs(job | {"train": {"steps": 1}}))
     assert dataset.inputs.column_order == ["400", "402", "404"] and "header" in dataset.warnings[0]
+
+
+def test_the_plan_says_that_na_in_text_is_a_category(load):
+    dataset = load(sex=["female", "male", "NA"] * (ROWS // 3))
+    reasons = {column.name: column.reason for column in dataset.columns}
+    assert '"NA" counts as a value' in reasons["sex"]
+    assert not any("NA" in warning for warning in dataset.warnings)
+
+
+def test_mostly_numbers_do_not_hide_too_many_categories(load, monkeypatch):
+    monkeypatch.setattr("service.inputs.table.codec.MAX_CATEGORIES", 10)
+    dataset = load({"types": {"part": "category"}}, part=[*map(str, range(28)), "x", "y"] * 2)
+    warnings = " ".join(dataset.warnings)
+    assert "is mostly numbers" in warnings and "has more than 10 values" in warnings

@@ -36,7 +36,7 @@ PROFILES = {
     "code": Profile(kind="code", sampled=3, distinct=3),
     "flag": Profile(kind="boolean", sampled=3, distinct=2),
     "day": Profile(kind="date", low=DAY, high=DAY + 86400, sampled=3, distinct=2),
-    "word": Profile(kind="text", sampled=3, distinct=2),
+    "word": Profile(kind="text", sampled=3, distinct=2, missing_spelling="NA"),
     "tags": Profile(kind="list"),
     "nothing": Profile(kind="empty"),
 }
@@ -340,3 +340,61 @@ def test_a_job_of_version_0_1_0_keeps_its_reading(tmp_path: Path) -> None:
     source = saved(tmp_path, "parquet", columns)._replace(is_legacy=True)
     assert [each.type for each in inspect_file(source).columns or []] == ["text"] * 3
     assert read(source, at="text") == {"at": ["2024-03-01 00:00:00.000000"]}
+
+
+@pytest.mark.parametrize("day", ["2024-03-01", "1 Mar 2024"])
+def test_an_offset_is_that_of_some_time_zone(tmp_path: Path, day: str) -> None:
+    for offset in ("-17:00", "-1230", "+15", "+25:99", "+01:60"):
+        source = column(tmp_path, [f"{day} 09:00{offset}"] * 2)
+        assert inspect_file(source).profiles["a"].kind == "text"
+        with pytest.raises(InvalidData, match="is not a date"):
+            read(source, a="date")
+    source = column(tmp_path, [f"{day} 14:00+14:00", f"{day} 00:00-12:00"])
+    assert read(source, a="date")["a"] == [DAY, DAY + 12 * 3600]
+
+
+@pytest.mark.parametrize(
+    ("cells", "warning"),
+    [
+        (["NA", "2024-03-01 09:00-11:00", "2024-03-02 8-10"], "is read as a time with its zone"),
+        (["2024-03-01 03:00-05:00", "2024-03-01 09:00-05:00"], None),
+        (["2024-03-01 00:00:00-05:00", "2024-03-02 00:00:00-05:00"], None),
+        (["17", "1E5", "12E1"], 'line 3: "1E5" in column "a" is read as a number'),
+        (["17", "12e345"], "is read as a number with an exponent"),
+        (["17", "1e+05", "None"], None),
+        (["1e5", "0.5"], None),
+        (["007", "1E5"], None),
+    ],
+)
+def test_a_doubtful_reading_is_named(tmp_path: Path, cells: list[str], warning: str | None) -> None:
+    found = inspect_file(column(tmp_path, cells)).warnings
+    assert [warning in each for each in found] == [True] * bool(warning)
+
+
+@pytest.mark.parametrize(
+    "row", ['{"a": 1, "a": 2}', '{"a": null, "a": 2}', '{"a": 2, "b": [{"a": ":", "a": 0}]}']
+)
+def test_a_key_with_two_values_is_refused(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch, row: str
+) -> None:
+    monkeypatch.setattr(streams, "BATCH_BYTES", 64)
+    for text in ('{"a": 2}\n' * 40 + row + "\n", "[" + '{"a": 2},\n' * 40 + row + "]"):
+        source = written(tmp_path, text, "json")
+        with pytest.raises(InvalidData, match='line 41: the key "a" has two values'):
+            inspect_file(source)
+        assert read(source._replace(is_legacy=True), a="number")["a"] == [2] * 41
+    assert read(written(tmp_path, '{"a": 2, "a": 2}\n', "jsonl"), a="number")["a"] == [2]
+
+
+def test_a_question_with_two_values_for_a_key_is_refused(tmp_path: Path) -> None:
+    text = '{"data": [{"paragraphs": [{"context": "a", "context": "b", "qas": []}]}]}'
+    with pytest.raises(InvalidData, match='line 1: the key "context" has two values'):
+        inspect_file(written(tmp_path, text, "json"))
+
+
+@pytest.mark.parametrize("cells", [[[1, "007"]], [[1, 2], ["007", 1]], [[[None, "007"]]]])
+def test_a_string_anywhere_in_a_list_stays_a_string(tmp_path: Path, cells: list[Any]) -> None:
+    source = saved(tmp_path, "json", {"a": cells})
+    assert inspect_file(source).profiles["a"].kind == "list"
+    assert list(map(json.loads, read(source, a="text")["a"])) == cells
+    assert inspect_file(source._replace(is_legacy=True)).columns[0].type == "array"

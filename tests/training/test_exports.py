@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from service.inputs.input import input_names
+from service.inputs.names import input_names
 from service.inputs.table import input as table_input
 from tests.support.tables import write_table
 from tests.support.trainer import merged

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from service.inputs.input import input_names
+from service.inputs.names import input_names
 from service.inputs.table.cells import category_places, number_values
 from service.inputs.table.columns import CategoryColumn, NumberColumn
 from service.protocol import as_metric
@@ -154,11 +154,23 @@ def test_an_export_reads_dates_as_python_does():
         each.isoformat(draw.choice("T ")) + draw.choice(["", "Z", ".25", "+05:30", "-0800"])
         for each in moments
     ]
-    texts += ["2024-02-29", "2000-03-01T07:05"]
+    texts += ["2024-02-29", "2000-02-29", "2023-12-31T23:00+14:00", "2000-03-01T07:05"]
     parsed = map(datetime.fromisoformat, texts)
     expected = [each.replace(tzinfo=each.tzinfo or UTC).timestamp() for each in parsed]
     column = NumberColumn("day", 0, 1, False, type="date")
     assert number_values(tf.constant(texts), column).numpy().tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("2024-02-31", "2023-02-29", "1900-02-29", "2024-04-31"),
+        *("2024-01-01 09:00-17:00", "2024-01-01T09:00+25:00", "2024-01-01T09:00+01:99"),
+    ],
+)
+def test_an_export_refuses_a_day_or_a_zone_that_does_not_exist(text):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="day takes ISO 8601 dates"):
+        number_values(tf.constant([text]), NumberColumn("day", 0, 1, False, type="date"))
 
 
 def test_names_that_ascii_cannot_spell_stay_apart():

@@ -29,6 +29,10 @@ _WRITTEN = (
     r"(?:[.,](?P<fraction>\d{1,6})\d*)?)?)? ?(?P<half>[ap]m)? ?(?:Z|UTC|GMT)?"
     r"(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
+OFFSET_HOURS = (-12, 14)
+"""The ends of the time zones. What lies beyond is no zone, but perhaps the end of 09:00-17:00."""
+_NEAR_OFFSET_ENDS = r"(-1[2-9]|\+1[4-9]|[-+]2\d)(:?\d\d)?$"
+_HOURS_FROM_TO = r" (?P<start>\d\d?)(?::?\d\d)? ?-(?P<end>\d\d)(?::?\d\d)?$"
 # These may as well be numbers or codes, so they are dates only in a column that is declared so.
 _SHORT_FORMS = {
     r"^([12]\d{3})(\d\d)(\d\d)T?(\d{6}(?:Z|[-+]\d{4})?)$": r"\1-\2-\3T\4",
@@ -73,6 +77,15 @@ def may_be_date(text: str) -> bool:
     return match is not None and any(len(part) == 4 and part.isdigit() for part in match.groups(""))
 
 
+def may_be_time_ranges(cells: pa.Array) -> bool:
+    """Whether each ends as 09:00-11:00 does, which is also a time with its zone."""
+    hours = pc.extract_regex(cells, _HOURS_FROM_TO)
+    if hours.null_count > cells.null_count:
+        return False
+    start, end = (each.cast(pa.int8()) for each in hours.flatten())
+    return not pc.less_equal(start, end).false_count
+
+
 def written_seconds(cells: pa.Array) -> dict[Order, NDArray[np.float64]]:
     """Under each order in which 01/02/2024 can be read. NaN for a cell that is then no date."""
     for zone in (None, "UTC"):
@@ -80,6 +93,9 @@ def written_seconds(cells: pa.Array) -> dict[Order, NDArray[np.float64]]:
             # A cast goes on after a failure, slowly, so try a few cells first.
             cells[:32].cast(pa.timestamp("us", zone))
             seconds = typed_seconds(cells.cast(pa.timestamp("us", zone)))
+            # The cast takes any offset below 24 hours.
+            if zone and pc.match_substring_regex(cells, _NEAR_OFFSET_ENDS).true_count:
+                break
             return dict.fromkeys(ORDERS, seconds.to_numpy(zero_copy_only=False))
     found = pc.extract_regex(cells, _WRITTEN)
     parts = dict(zip(found.type.names, found.flatten(), strict=True))
@@ -141,6 +157,7 @@ def _time(parts: dict[str, pa.Array]) -> NDArray[np.float64]:
     is_valid = (hour < np.where(has_half, 13, 24)) & (minute < 60) & (second <= 60)
     hour = np.where(has_half, hour % 12 + 12 * holds("half", "pm"), hour)
     zone = (60 * zone_hour + zone_minute) * np.where(holds("sign", "-"), -1, 1)
+    is_valid &= (zone >= 60 * OFFSET_HOURS[0]) & (zone <= 60 * OFFSET_HOURS[1]) & (zone_minute < 60)
     seconds = 60 * (60 * hour + minute - zone) + second
     return np.where(is_valid, seconds * _MICROSECONDS + fraction, np.nan)
 

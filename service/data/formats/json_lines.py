@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from service.data.formats.arrays import nest
 from service.data.formats.base import Sample, TableFormat
 from service.data.formats.batches import BATCH_BYTES, Batch, check_width, numbered, quoted
 from service.data.formats.conversion import spell
+from service.data.formats.json_keys import repeated_key_fault
 from service.data.formats.json_stream import JsonStream
 from service.data.formats.numbers import MAX_EXACT_WHOLE
 from service.data.formats.streams import line_chunks, text_chunks
@@ -161,7 +163,9 @@ def _batches_of(records: Iterable[_Record], source: Source) -> Iterator[Batch]:
     names: dict[str, Any] = {}
     total, is_legacy = 0, source.is_legacy
     for line, spelling, record, fault in records:
-        if not isinstance(record, dict):
+        if isinstance(record, dict) and not is_legacy:
+            fault = repeated_key_fault(spelling, record)
+        if fault or not isinstance(record, dict):
             fault = f"line {line}: " + (
                 fault
                 or 'a row should be an object such as {"text": "...", "label": "..."}, '
@@ -209,20 +213,24 @@ def _column(values: list[Any], types: set[type], is_legacy: bool) -> pa.Array:
             return pa.array(values, pa.string())
         if types <= {int, float} or types == {bool}:
             return pa.array(values)
-        # NumPy would read strings of digits as numbers.
-        if types == {list} and (is_legacy or not _starts_with_string(values)):
+        if types == {list}:
             array = np.array(values, np.float64)
-            if array.size:
+            # NumPy reads strings of digits as numbers.
+            if array.size and (is_legacy or not _holds_string(values, array.ndim)):
                 return nest(pa.array(array.ravel()), array.shape[1:])
     except (ValueError, TypeError, OverflowError):
         pass  # Ragged, huge or broken values are kept as they are spelt.
     return pa.array([spell(value) for value in values], pa.string())
 
 
-def _starts_with_string(value: object) -> bool:
-    while isinstance(value, list) and value:
-        value = value[0]
-    return isinstance(value, str)
+def _holds_string(lists: list[Any], depth: int) -> bool:
+    for _ in range(depth - 2):
+        lists = list(chain.from_iterable(lists))
+    try:
+        sum(map(sum, lists))  # Many times faster than a look at each type.
+    except TypeError:
+        return str in map(type, chain.from_iterable(lists))
+    return False
 
 
 def _exact(batch: Batch, spellings: Callable[[], list[str]], mixed: Collection[str] = ()) -> Batch:

@@ -18,6 +18,7 @@ _MISSING = frozenset(
     | {"#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
 _MISSING_CELLS = pa.array(sorted(_MISSING))
+_MAX_MISSING_BYTES = 16
 _NO_TEXT = pa.scalar(None, pa.string())
 
 
@@ -56,6 +57,14 @@ def is_missing_spelling(text: str) -> bool:
 def missing_as_null(cells: pa.Array) -> pa.Array:
     is_missing = pc.is_in(pc.ascii_lower(pc.ascii_trim_whitespace(cells)), _MISSING_CELLS)
     return pc.if_else(is_missing, _NO_TEXT, cells) if is_missing.true_count else cells
+
+
+def first_missing_spelling(cells: pa.Array) -> str | None:
+    """Such as NA. An empty cell is none."""
+    short = pc.unique(cells.filter(pc.less_equal(pc.binary_length(cells), _MAX_MISSING_BYTES)))
+    short = pc.ascii_trim_whitespace(short)
+    found = short.filter(pc.is_in(pc.ascii_lower(short), _MISSING_CELLS))
+    return next(filter(None, found.to_pylist()), None)
 
 
 def zero_padded(cells: pa.Array) -> NDArray[np.intp]:
@@ -118,6 +127,13 @@ class NumberParser:
             return None
         marked = pc.match_substring_regex(self._cells, "[.,]")
         return first_true(pc.and_(marked, pc.and_(*self._fits.values())))
+
+    def first_bare_exponent(self) -> int | None:
+        """The first row such as 12E1, which may be a code. Programs write 1.2E2 or 12e+01."""
+        data = self._cells.buffers()[2]
+        if not data or np.frombuffer(data, np.uint8).max() < ord("E"):
+            return None
+        return first_true(pc.match_substring_regex(self._cells, r"^\d+[eE]\d+$"))
 
     def invalid(self, mark: DecimalMark) -> NDArray[np.bool_]:
         """Whether each row is neither missing nor a number under `mark`."""

@@ -18,6 +18,7 @@ from service.data.formats.dates import (
     Order,
     is_date,
     may_be_date,
+    may_be_time_ranges,
     typed_seconds,
     written_seconds,
 )
@@ -26,6 +27,7 @@ from service.data.formats.numbers import (
     MAX_EXACT_WHOLE,
     DecimalMark,
     NumberParser,
+    first_missing_spelling,
     missing_as_null,
     zero_padded,
 )
@@ -74,6 +76,9 @@ class Profiler:
         """Under each order that has fitted every cell."""
         self._ambiguous_date: Cell | None = None
         self._stray: Cell | None = None
+        self._time_range: Cell | None = None
+        """The first date, while all may be ranges of time."""
+        self._missing_spelling: str | None = None
 
     def keep(self, cells: pa.Array) -> None:
         """Adds to the cells whose distinct values are counted."""
@@ -110,6 +115,8 @@ class Profiler:
     def add_other(self, cells: pa.Array, batch: Batch | None) -> None:
         """Cells that are not all numbers."""
         type_ = cells.type
+        if pa.types.is_string(type_) and not self._missing_spelling:
+            self._missing_spelling = first_missing_spelling(cells)
         if batch and self.name in batch.nested:
             self._kinds.add(batch.nested[self.name])
         elif pa.types.is_nested(type_):
@@ -145,6 +152,12 @@ class Profiler:
                 f"{place}: {quoted(text)} in {column} may have its day or its month first, and no "
                 "other cell tells which, so the column is read as text; write dates as 2024-12-31"
             ]
+        if self._kinds == {"date"} and self._time_range:
+            place, text = self._time_range
+            return [
+                f"{place}: {quoted(text)} in {column} is read as a time with its zone; if it is a "
+                "range of time, give its start and its end a column each"
+            ]
         return []
 
     def profile(self, kind: str | None, mark: DecimalMark) -> Profile:
@@ -155,6 +168,8 @@ class Profiler:
         low, high, _ = self._extents[mark] | self._times | dates
         if kind in ("number", "integer", "date", "duration") and low <= high:
             found |= {"low": low, "high": high}
+        if kind == "text":
+            found["missing_spelling"] = self._missing_spelling
         if kind == "boolean":
             found["spellings"] = self._spellings
         if self._sample and kind not in ("array", "list", "object", "empty"):
@@ -237,6 +252,10 @@ class Profiler:
         readings, is_present = written_seconds(cells), np.asarray(cells.is_valid())
         misfits = {order: np.isnan(readings[order]) & is_present for order in self._date_ranges}
         fewest = min(misfits.values(), key=np.count_nonzero)
+        if not self._dates:
+            self._time_range = batch.cell(cells, int(is_present.argmax()))
+        if self._time_range and not may_be_time_ranges(cells):
+            self._time_range = None
         self._dates += int(is_present.sum())
         if fewest.any():
             self._kinds.add("text")

@@ -84,6 +84,7 @@ class _ColumnStats:
         self.has_words = False
         self.evidence: dict[DecimalMark, Cell] = {}
         self.ambiguous: Cell | None = None
+        self.bare_exponent: Cell | None = None
         self.profiler = None if is_legacy else Profiler(name)
 
     def add(self, cells: pa.Array, batch: Batch, is_first: bool, sampled_rows: int) -> None:
@@ -148,6 +149,9 @@ class _ColumnStats:
                 self.evidence[mark] = batch.cell(cells, row)
         if not (self.evidence or self.ambiguous) and (row := written.first_ambiguous()) is not None:
             self.ambiguous = batch.cell(cells, row)
+        is_settled = self.evidence or self.ambiguous or self.bare_exponent
+        if not is_settled and (row := written.first_bare_exponent()) is not None:
+            self.bare_exponent = batch.cell(cells, row)
         values = written.values(next(iter(self.evidence), "."))
         self._add_numbers(values, is_first)
         return values, written.values(",") if self.ambiguous and not self.evidence else None
@@ -202,6 +206,17 @@ class _ColumnStats:
             "data.types gives it the type number"
         ]
 
+    def exponent_warnings(self, profile: Profile) -> list[str]:
+        """Of what may be codes, in a column without a decimal mark."""
+        has_marks = self.evidence or self.ambiguous
+        if has_marks or not self.bare_exponent or profile.kind not in ("number", "integer"):
+            return []
+        place, text = self.bare_exponent
+        return [
+            f"{place}: {quoted(text)} in column {quoted(self.name)} is read as a number with an "
+            "exponent; if the column holds codes, give it the type category in data.types"
+        ]
+
     def check_units(self) -> list[str]:
         """Refuses units among bare numbers. Warns of a column in which each number has its own."""
         if not self.profiler or self.is_code or self.has_words or self.non_numeric:
@@ -251,6 +266,7 @@ def infer_schema(batches: Iterable[Batch], conventions: Conventions, is_legacy: 
         if profile and found.profiler:
             schema.profiles[found.name] = profile
             schema.warnings.extend(found.profiler.warnings + found.strings_warnings(profile))
+            schema.warnings.extend(found.exponent_warnings(profile))
             if order := found.profiler.date_order:
                 schema.date_orders[found.name] = order
     return schema

@@ -11,6 +11,7 @@ from service.data.files import BOOLEAN_SPELLINGS, InvalidData, Source
 from service.data.formats.base import Format, Sample
 from service.data.formats.batches import Batch, quoted
 from service.data.formats.conversion import spell
+from service.data.formats.json_keys import repeated_key_fault
 from service.data.formats.json_stream import JsonStream
 from service.data.formats.streams import text_chunks
 from service.data.names import find_column
@@ -50,9 +51,12 @@ class Squad(Format):
 
 
 def read_squad(source: Source) -> Iterator[Question]:
-    count = 0
-    for line, paragraph in _paragraphs(JsonStream(text_chunks(source))):
+    count, stream = 0, JsonStream(text_chunks(source))
+    for line, paragraph in _paragraphs(stream):
         place = f"the paragraph on line {line}"
+        is_checked = isinstance(paragraph, dict) and not source.is_legacy
+        if is_checked and (fault := repeated_key_fault(stream.spelling, paragraph)):
+            raise InvalidData(f"{place}: {fault}")
         context = _field(paragraph, "context", str, place)
         for entry in _field(paragraph, "qas", list, place):
             yield _question(entry, context, count, place)
@@ -79,7 +83,7 @@ def questions_in_table(batches: Iterable[Batch]) -> Iterator[Question]:
             count += 1
 
 
-def _paragraphs(stream: JsonStream) -> Iterator[tuple[int, object]]:
+def _paragraphs(stream: JsonStream) -> Iterator[tuple[int, Any]]:
     for _ in _items_under("data", stream):
         for _ in _items_under("paragraphs", stream):
             yield stream.line, stream.value()

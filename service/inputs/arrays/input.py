@@ -22,11 +22,11 @@ from service.inputs.input import (
     NumericInput,
     Sample,
     Signature,
-    input_names,
     limited,
     rounded,
 )
 from service.inputs.keras_inputs import as_declared, declared_inputs, fits
+from service.inputs.names import input_names
 from service.specs.faults import InvalidSpec, choices_hint, listing, refuse
 
 

@@ -6,12 +6,14 @@ import unicodedata
 import tensorflow as tf
 
 from service.data.files import BOOLEAN_SPELLINGS
+from service.data.formats.dates import OFFSET_HOURS
 from service.data.vocabulary import other_spellings
 from service.inputs.table.columns import CategoryColumn, NumberColumn
 
 _DATE = (
     r"^(\d{4})-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
-    r"(?:[T ]([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)? ?(?:Z|([-+])(\d\d):?(\d\d)?)?$"
+    r"(?:[T ]([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)?"
+    r" ?(?:Z|([-+])(\d\d):?([0-5]\d)?)?$"
 )
 _DAYS_BEFORE_1970 = 719469
 
@@ -71,10 +73,17 @@ def _seconds(cells: tf.Tensor) -> tf.Tensor:
             tf.strings.regex_replace(dates, _DATE, rf"0\{group}"), tf.float64
         )
 
-    # Counted from March, a year has its leap day last.
-    year, month = part(1) + (part(2) - 3) // 12, (part(2) - 3) % 12
-    days = 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 + part(3)
+    months = 12 * part(1) + part(2)
+    days = _days_before(months) + part(3)
     offset = 60 * part(8) + part(9)
     offset = tf.where(tf.strings.regex_replace(dates, _DATE, r"\7") == "-", -offset, offset)
+    is_date &= days <= _days_before(months + 1)
+    is_date &= (offset >= 60 * OFFSET_HOURS[0]) & (offset <= 60 * OFFSET_HOURS[1])
     minutes = ((days - _DAYS_BEFORE_1970) * 24 + part(4)) * 60 + part(5) - offset
     return tf.where(is_date, minutes * 60 + part(6), tf.constant(math.nan, tf.float64))
+
+
+def _days_before(months: tf.Tensor) -> tf.Tensor:
+    # Counted from March, a year has its leap day last.
+    year, month = (months - 3) // 12, (months - 3) % 12
+    return 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5

@@ -220,7 +220,7 @@ def _category_warnings(name: str, counts: dict[str, int]) -> Iterator[str]:
             f'the column "{name}" is mostly numbers, but is read as categories '
             f'because of cells such as "{words[0][:40]}"'
         )
-    elif len(counts) > MAX_CATEGORIES:
+    if len(counts) > MAX_CATEGORIES:
         yield (
             f'the column "{name}" has more than {MAX_CATEGORIES:,} values; '
             "all but the commonest are treated as unknown"

@@ -21,10 +21,10 @@ from service.inputs.input import (
     NumericInput,
     Sample,
     Signature,
-    input_names,
     rounded,
 )
 from service.inputs.keras_inputs import as_declared, declared_inputs, fits, own_scaling
+from service.inputs.names import input_names
 from service.inputs.table.cells import category_places, dtype_of_input, number_values
 from service.inputs.table.codec import number_arrays
 from service.inputs.table.columns import CATEGORIES, CYCLES, NUMBERS, TableInputs, cycle_arrays

@@ -9,9 +9,10 @@ import numpy as np
 import tensorflow as tf
 from keras import KerasTensor, ops
 
-from service.inputs.input import KerasInputs, Sample, input_names
+from service.inputs.input import KerasInputs, Sample
 from service.inputs.keras_inputs import as_declared, declared_inputs, in_structure_of
 from service.inputs.keras_ops import standardised
+from service.inputs.names import input_names
 from service.inputs.table.cells import category_numbers, number_values
 from service.inputs.table.columns import CYCLE_SECONDS, CategoryColumn, NumberColumn, TableInputs
 from service.inputs.table.features import Position, TableFeatures
