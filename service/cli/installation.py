@@ -9,7 +9,10 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
+    from sqlalchemy import URL
+
     from service.context import Context
+    from service.models.database import Database
 
 
 def _set_home(_: click.Context, __: click.Parameter, home: Path | None) -> None:
@@ -60,3 +63,18 @@ def installation(*, migrating: bool = False) -> Iterator["Context"]:
         raise click.ClickException(f"the database does not answer: {cause}") from None
     except (WrongSchema, Conflict, NotFound, OSError) as error:
         raise click.ClickException(str(error)) from None
+
+
+@contextmanager
+def named_database(*, migrating: bool = False) -> Iterator["Database"]:
+    """Says which it is, since in another home than the service's a command succeeds in vain."""
+    with installation(migrating=migrating) as context:
+        click.echo(f"Using the database {database_name(context.database.engine.url)}", err=True)
+        yield context.database
+
+
+def database_name(url: "URL") -> str:
+    if url.get_backend_name() == "sqlite":
+        return str(url.database)
+    # The query may hold a password too.
+    return url.set(query={}).render_as_string(hide_password=True)

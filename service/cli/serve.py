@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from service.cli.installation import home_option, installation
+from service.cli.installation import home_option, installation, named_database
 from service.memory import keep_heap_small
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ def worker(slots: int | None, devices: str, pool: str | None) -> None:
 @home_option
 def migrate() -> None:
     """Create the database, or bring it to this version's schema."""
-    with installation(migrating=True):
+    with named_database(migrating=True):
         click.echo("The database is up to date.")
 
 

@@ -59,7 +59,7 @@ class Stack:
         try:
             while not self._signals:
                 if not is_ready and (is_ready := _answers(host, port)):
-                    click.echo(f"Trainop is up at http://localhost:{port}, with its home in {home}")
+                    click.echo(f"Trainop is up at {url_of(host, port)}, with its home in {home}")
                 for child in self._children:
                     child.restart_if_ended()
                 time.sleep(POLL_SECONDS)
@@ -79,6 +79,11 @@ class Stack:
 
     def _count_signal(self, number: int, _: object) -> None:
         self._signals = self._signals + 1 if number == signal.SIGINT else max(self._signals, 1)
+
+
+def url_of(host: str, port: int) -> str:
+    name = "localhost" if host in ("", "127.0.0.1", "0.0.0.0", "::") else host
+    return f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}"
 
 
 def _answers(host: str, port: int) -> bool:

@@ -2,7 +2,7 @@
 
 import click
 
-from service.cli.installation import home_option, installation
+from service.cli.installation import home_option, named_database
 
 
 @click.group()
@@ -20,7 +20,7 @@ def create(name: str, role: str) -> None:
 
     if not (name.isprintable() and 0 < len(name) <= 100):
         raise click.BadParameter("should be 1 to 100 printable characters", param_hint="NAME")
-    with installation() as context, context.database.write() as session:
+    with named_database() as database, database.write() as session:
         secret = create_token(session, name, Role[role.upper()])
     click.echo(secret)
 
@@ -33,7 +33,7 @@ def list_tokens() -> None:
 
     from service.models import Token
 
-    with installation() as context, context.database.read() as session:
+    with named_database() as database, database.read() as session:
         for each in session.scalars(select(Token).order_by(Token.created_at)):
             revoked = f"\trevoked {each.revoked_at:%F}" if each.revoked_at else ""
             click.echo(f"{each.name}\t{each.role}\tcreated {each.created_at:%F}{revoked}")
@@ -46,5 +46,5 @@ def revoke(name: str) -> None:
     """Make a token, and its tickets, useless."""
     from service.auth.tokens import revoke_token
 
-    with installation() as context, context.database.write() as session:
+    with named_database() as database, database.write() as session:
         revoke_token(session, name)
