@@ -40,8 +40,10 @@ def decide(sweep: Sweep, spec: SweepSpec, trials: Sequence[TrialFacts]) -> Decis
         return _pausing(sweep, trials)
     if sweep.state == State.CANCELLING:
         return _ending(trials, State.CANCELLING, State.CANCELLED, "its sweep was cancelled")
+    if sweep.error:
+        return failing(sweep, trials, sweep.error)
     if not sweep.was_resumed_after_failure and (error := _common_failure(trials)):
-        return _ending(trials, sweep.state, State.FAILED, "its sweep failed", error)
+        return failing(sweep, trials, error)
 
     stage, busy = current_stage(spec, sweep.mode, trials), sum(t.state in BUSY for t in trials)
     has_begun = sweep.started_at or any(t.is_valid and t.state != State.QUEUED for t in trials)
@@ -70,6 +72,11 @@ def decide(sweep: Sweep, spec: SweepSpec, trials: Sequence[TrialFacts]) -> Decis
         decision.status_message = f"waits for trial {by_user[0]}, which a user has paused"
         return decision
     return _outcome(sweep, trials, [each for each in pending if each.is_interrupted])
+
+
+def failing(sweep: Sweep, trials: Sequence[TrialFacts], error: Json) -> Decision:
+    """The sweep keeps its state until its trials have stopped, and has the error from now on."""
+    return _ending(trials, sweep.state, State.FAILED, "its sweep failed", error)
 
 
 def first_results(spec: SweepSpec, mode: str, trials: Sequence[TrialFacts]) -> list[Rank | NoRank]:
@@ -115,7 +122,7 @@ def _ending(
     # Those that could take a device come first.
     unfinished.sort(key=lambda each: each.state == State.PAUSED)
     unasked = [(each, reason) for each in unfinished if each.state != State.CANCELLING]
-    return Decision(meanwhile, cancel=unasked[:MAX_CHANGES])
+    return Decision(meanwhile, error=error, cancel=unasked[:MAX_CHANGES])
 
 
 def _common_failure(trials: Sequence[TrialFacts]) -> Json | None:

@@ -18,7 +18,7 @@ from service.models.sweeps import SWEEP_LOCK
 from service.specs.faults import InvalidSpec
 from service.storage import StorageError
 from service.storage.keys import job_key
-from service.sweeps.decisions import Decision, as_value, decide, first_results
+from service.sweeps.decisions import Decision, as_value, decide, failing, first_results
 from service.sweeps.halving import TrialFacts
 from service.sweeps.sampling import Observation, draw, scores_needed
 from service.sweeps.sources import SweepSources
@@ -98,7 +98,7 @@ def advance(context: Context, sweep_id: str) -> bool:
         is_done = _commit(context, sweep, decision, new, changes)
     except (InvalidSpec, Conflict) as error:
         # A file, or the sweep's copy of a checkpoint, is gone.
-        failure = Decision(State.FAILED, error={"code": "invalid_data", "message": f"{error}."})
+        failure = failing(sweep, trials, {"code": "invalid_data", "message": f"{error}."})
         _commit(context, sweep, failure, [], changes)
         is_done = False
     if not is_done:

@@ -15,6 +15,7 @@ from service.models import Json
 from service.specs.faults import Fault, InvalidSpec, listing, printable, refuse
 from service.sweeps.paths import PATH, is_within, with_params
 from service.sweeps.spec import Range, SweepSpec, canonical
+from service.tasks import TASKS
 
 PROBES = 100
 MAX_PROBED_BYTES = 4 * 2**20
@@ -59,6 +60,12 @@ def search_warnings(sweep: SweepSpec, probes: list[Probe]) -> Iterator[str]:
         yield "The trials are scored on different rows, so the winner's may only be easier."
     if specs[0].evaluation.metric == "loss" and len({each.loss for each in specs}) > 1:
         yield "The trials differ in their loss, so that is no fair score: set evaluation.metric."
+    tokenizers = {found[1] if (found := each.model.repository()) else None for each in specs}
+    if len(tokenizers) > 1 and TASKS[specs[0].task].scores_per_token:
+        yield (
+            f"The {specs[0].evaluation.metric} is per token, and the trials may differ in their "
+            "tokenizer. If they do, the winner's tokens may only be shorter."
+        )
 
 
 def locate(sweep: SweepSpec, fault: Fault) -> Fault:

@@ -44,6 +44,8 @@ class TaskSpec:
     """Its files, in words, where not every table will do."""
     why_no_predictions: str | None = None
     generates = False
+    scores_per_token = False
+    """Then only the scores of models with one tokenizer can be compared."""
 
     @property
     def default_metric(self) -> str:

@@ -4,7 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from service.storage.keys import sweep_key
 from service.sweeps import plan, steering
+from service.sweeps.search_check import probe_search, search_warnings
 from service.sweeps.spec import SweepSpec
 from tests.support.installation import TABLE, body_of, faults, on_both_databases, refusal, spec
 from tests.support.sweeps import RATE, PlayedSweep, outcome, sweep_spec
@@ -130,6 +132,44 @@ def test_trials_may_choose_among_files(site):
         stored = site.get(f"/files/{site.job(trial['job'])['spec']['data']['train']}")
         assert stored["name"] == trial["params"]["data.train"]
     assert any("different rows" in each for each in sweep["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("task", "model", "path", "choice", "is_warned"),
+    [
+        ("language_modeling", "pretrained", "model.name", ["some/one", "some/other"], True),
+        ("language_modeling", "transformer", "model.tokenizer", ["bytes", "some/one"], True),
+        ("language_modeling", "transformer", "model.layers", [1, 2], False),
+        ("classification", "pretrained", "model.name", ["some/one", "some/other"], False),
+    ],
+)
+def test_losses_per_token_of_different_tokenizers_get_a_warning(
+    task, model, path, choice, is_warned
+):
+    data = {"train": "table.csv", "text": "colour"}
+    data |= {"target": "species"} if task == "classification" else {}
+    job = spec(task=task, model=model, data=data)
+    sweep = SweepSpec.model_validate(sweep_spec(job=job, search={path: {"choice": choice}}))
+    warnings = list(search_warnings(sweep, probe_search(sweep)))
+    assert ["is per token" in each for each in warnings] == [True] * is_warned
+
+
+def test_a_sweep_that_has_lost_its_checkpoint_stops_its_trials_before_it_fails(site):
+    parent = site.start(name="parent")
+    parent.save(4), parent.finish(4)
+    played = PlayedSweep(site, job=sweep_spec()["job"] | {"init": {"job": "parent"}}, parallel=3)
+    first = played.claim()
+    played.advance()
+    site.storage.remove(sweep_key(played.id))
+    played.play(first)
+    running = site.claim()
+    sweep = played.view()
+    assert sweep["state"] == "running"
+    assert sweep["counts"] == {"succeeded": 1, "cancelling": 1, "cancelled": 1}
+    running.stop()
+    sweep = played.view()
+    assert (sweep["state"], sweep["error"]["code"]) == ("failed", "invalid_data")
+    assert sweep["counts"] == {"succeeded": 1, "cancelled": 2}
 
 
 def test_trials_start_from_a_checkpoint_that_has_since_been_deleted(site):

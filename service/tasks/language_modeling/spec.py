@@ -33,6 +33,7 @@ class LanguageModelingSpec(TaskSpec):
     needs = "plain text, or a table of texts, of chats, or of prompts and completions"
     why_no_predictions = "language_modeling has no answer for a row; generate text with it instead"
     generates = True
+    scores_per_token = True
 
     def with_defaults(self, data: dict[str, Any], model: object) -> dict[str, Any]:
         has_adapters = isinstance(model, dict) and model.get("lora") is not None
