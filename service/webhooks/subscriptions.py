@@ -1,9 +1,8 @@
 """Creating and finding webhooks."""
 
 import base64
-import ipaddress
 import secrets
-from contextlib import suppress
+from ipaddress import ip_address, ip_network
 from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, Field, HttpUrl
@@ -17,8 +16,11 @@ from service.specs.base import Section
 
 MAX_WEBHOOKS = 100
 SECRET_PREFIX = "whsec_"
-# Those that are not link-local: Google's names, AWS's IPv6 address and Alibaba's address.
-METADATA_HOSTS = ("metadata", "metadata.google.internal", "fd00:ec2::254", "100.100.100.200")
+METADATA_NAMES = ("metadata", "metadata.google.internal", "metadata.goog")
+# Those that are not link-local: AWS's and Google's for IPv6, and Alibaba's.
+METADATA_ADDRESSES = tuple(map(ip_address, ["fd00:ec2::254", "fd20:ce::254", "100.100.100.200"]))
+# Their addresses end in an IPv4 address: mapped, compatible, and translated by NAT64.
+EMBEDDING_IPV4 = tuple(map(ip_network, ["::ffff:0:0/96", "::/96", "64:ff9b::/96"]))
 
 EventType = Literal[
     "job.started",
@@ -30,13 +32,18 @@ EventType = Literal[
 ]
 
 
+def _is_metadata_server(host: str) -> bool:
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host in METADATA_NAMES
+    if any(address in network for network in EMBEDDING_IPV4):
+        address = ip_address(address.packed[-4:])
+    return address.is_link_local or address in METADATA_ADDRESSES
+
+
 def _refuse_metadata_server(url: HttpUrl) -> HttpUrl:
-    host = (url.host or "").strip("[].")
-    is_refused = host in METADATA_HOSTS
-    with suppress(ValueError):
-        address = ipaddress.ip_address(host)
-        is_refused |= (getattr(address, "ipv4_mapped", None) or address).is_link_local
-    if is_refused:
+    if _is_metadata_server((url.host or "").strip("[].")):
         raise ValueError("should not be a link-local address or a cloud's metadata server")
     return url
 

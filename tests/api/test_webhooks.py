@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 import pytest
+from pydantic import ValidationError
 from sqlalchemy import select, update
 from standardwebhooks import Webhook as Verifier
 from standardwebhooks import WebhookVerificationError
@@ -14,6 +15,7 @@ from service.models import Delivery, now
 from service.webhooks import deliveries, posting
 from service.webhooks.posting import post
 from service.webhooks.sender import Sender
+from service.webhooks.subscriptions import Subscription
 from tests.support.installation import body_of, faults, on_both_databases
 from tests.support.receiver import Receiver
 from tests.support.servers import wait_for
@@ -188,3 +190,26 @@ def test_a_wrong_proxy_or_certificate_setting_is_a_failed_try(site, monkeypatch,
     site.client.post(f"/webhooks/{webhook['id']}/test")
     try_next(site)
     assert "proxy or certificate" in listed(site, webhook)[0]["error"]
+
+
+@pytest.mark.parametrize(
+    "host",
+    [
+        "100.100.100.200",
+        "0x646464c8",
+        "[::ffff:100.100.100.200]",
+        "[::100.100.100.200]",
+        "[64:ff9b::169.254.0.1]",
+        "[FD00:EC2:0::0254]",
+        "Metadata.Google.Internal.",
+    ],
+)
+def test_a_metadata_server_is_known_in_any_spelling(host):
+    # This only parses text: nothing is resolved or sent.
+    with pytest.raises(ValidationError, match="metadata server"):
+        Subscription(url=f"http://{host}/")
+
+
+@pytest.mark.parametrize("host", ["[::1]", "[::ffff:127.0.0.1]", "metadata.example.com"])
+def test_other_hosts_are_not_taken_for_a_metadata_server(host):
+    assert Subscription(url=f"http://{host}/hook").url.path == "/hook"
