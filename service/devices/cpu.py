@@ -1,5 +1,6 @@
 """The CPU, as one or more logical devices that share its cores and memory."""
 
+import math
 import os
 import platform
 import re
@@ -7,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from service.devices import Device
+
+CGROUP = Path("/sys/fs/cgroup")
 
 
 def logical_cpus(count: int) -> list[Device]:
@@ -18,7 +21,12 @@ def logical_cpus(count: int) -> list[Device]:
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those of this process, or the container's quota, rounded up, where that is lower."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with suppress(OSError, ValueError):
+        quota, period = map(int, (CGROUP / "cpu.max").read_text().split())
+        return min(cores or 1, math.ceil(quota / period))
+    return cores or 1
 
 
 def lacks_bfloat16() -> bool:
@@ -46,5 +54,5 @@ def usable_memory() -> int:
     """The machine's, or the container's limit where that is lower."""
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     with suppress(OSError, ValueError):
-        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+        memory = min(memory, int((CGROUP / "memory.max").read_text()))
     return memory

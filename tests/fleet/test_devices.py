@@ -1,7 +1,7 @@
 import pynvml
 import pytest
 
-from service.devices import DeviceError, UnusableDevice, explain
+from service.devices import DeviceError, UnusableDevice, cpu, explain
 from service.devices.discovery import find_devices
 from service.devices.usage import Meter
 from tests.support.hardware import EIGHT_H100, h100, mig_slice, plug_in_gpus, plug_in_tpus, refuse
@@ -13,12 +13,12 @@ def names(*arguments):
 
 def test_a_gpu_host_offers_each_card_and_one_cpu(monkeypatch):
     plug_in_gpus(monkeypatch, EIGHT_H100)
-    *gpus, cpu = find_devices().devices
+    *gpus, processor = find_devices().devices
     assert [(gpu.index, gpu.uuid) for gpu in gpus] == list(enumerate(c.uuid for c in EIGHT_H100))
     assert {(gpu.kind, gpu.model, gpu.memory_gib) for gpu in gpus} == {
         ("gpu", "NVIDIA H100 80GB HBM3", 79.6)
     }
-    assert (cpu.name, cpu.memory_gib > 0) == ("cpu:0", True)
+    assert (processor.name, processor.memory_gib > 0) == ("cpu:0", True)
     assert names("gpu:2,cpu:2") == ["gpu:0", "gpu:1", "cpu:0", "cpu:1"]
     assert names("cpu", 2) == ["cpu:0", "cpu:1"]
 
@@ -133,3 +133,13 @@ def test_a_trainer_measures_its_own_gpus(monkeypatch):
     assert values.pop("device/gpu0/utilization") == 0.87
     assert values.pop("device/gpu0/memory_gib") == 0.5
     assert values.keys() == {"device/cpu/utilization", "device/cpu/memory_gib"}
+
+
+@pytest.mark.parametrize(
+    ("quota", "cores"), [("max", 8), (200_000, 2), (250_000, 3), (10_000, 1), (1_600_000, 8)]
+)
+def test_a_containers_quota_limits_the_cores(monkeypatch, tmp_path, quota, cores):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setattr(cpu, "CGROUP", tmp_path)
+    (tmp_path / "cpu.max").write_text(f"{quota} 100000\n")
+    assert cpu.usable_cores() == cores
