@@ -7,12 +7,7 @@ from typing import Any, TypeVar
 import click
 
 import trainop
-
-# The sections that may be written as one of their fields alone, and that field.
-SHORT_FORMS = {
-    **dict.fromkeys(["model", "loss", "optimizer", "optimizer.second_moment", "schedule"], "type"),
-    "optimizer.weight_decay": "rate",
-}
+from trainop.short_forms import spelled_out
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Pairs = list[tuple[str, str]]
@@ -81,9 +76,7 @@ def set_fields(document: dict[str, Any], settings: Iterable[tuple[str, str]]) ->
         *parents, last = path.split(".", splits)
         section = document
         for depth, name in enumerate(parents, 1):
-            inner, field = section.get(name), SHORT_FORMS.get(".".join(parents[:depth]))
-            if field and isinstance(inner, str | int | float):
-                inner = {field: inner}
+            inner = spelled_out(parents[:depth], section.get(name))
             if not isinstance(inner, dict | None):
                 message = f"cannot set {path!r}: {name!r} has no fields; set it as a whole"
                 raise click.BadParameter(message, param_hint="--set")

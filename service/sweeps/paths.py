@@ -7,12 +7,10 @@ from typing import Any
 
 from service.models import Json
 from service.specs.faults import refuse
+from trainop.short_forms import spelled_out
 
 PATH = re.compile(r"[^.\[\]]+(\.[^.\[\]]+|\[[0-9]{1,4}\])*")
 _PART = re.compile(r"\[([0-9]+)\]|([^.\[]+)")
-# What a section's short form stands for.
-_SHORT_FORMS = dict.fromkeys(["model", "loss", "optimizer", "schedule", "second_moment"], "type")
-_SHORT_FORMS["weight_decay"] = "rate"
 
 
 def is_within(path: str, outer: str) -> bool:
@@ -41,8 +39,5 @@ def _set(document: Json, path: str, value: object) -> None:
             holder[part] = value
             return
         inner = holder[part] if isinstance(part, int) else holder.get(part)
-        if inner is None:
-            inner = {}
-        elif part in _SHORT_FORMS and not isinstance(inner, dict):
-            inner = {_SHORT_FORMS[str(part)]: inner}
-        holder[part] = holder = inner
+        keys = [each for each in parts[: at + 1] if isinstance(each, str)]
+        holder[part] = holder = {} if inner is None else spelled_out(keys, inner)
