@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from service.api.access import caller, check_owner
 from service.api.bodies import read_mapping, read_parts
 from service.api.openapi import MULTIPART, Resource, checked
-from service.api.shared import Page, PageQuery, Query, context, newest_page, reply
+from service.api.shared import Page, PageQuery, Query, checkpoint_named, context, newest_page, reply
 from service.errors import Conflict
 from service.files.uploads import Upload
 from service.jobs.full_disk import write_despite_full_disk
@@ -94,7 +94,7 @@ def _read_form() -> tuple[Upload, PredictionOptions]:
     names = [name.strip() for name in keep.split(",") if name.strip()]
     options: Json = {
         "keep": read_document(keep.encode()) if keep.startswith("[") else names,
-        "checkpoint": int(checkpoint) if checkpoint.isdecimal() else checkpoint,
+        "checkpoint": checkpoint_named(checkpoint),
         "read": checked(Read, fields),
     }
     return uploads[0], checked(PredictionOptions, options)

@@ -40,7 +40,7 @@ def predict(
     job: str,
     file: str | None,
     cells: Pairs,
-    checkpoint: "trainop.client.client.CheckpointName",
+    checkpoint: "trainop.client.base.CheckpointName",
     as_json: bool,
     **of_file: Any,
 ) -> None:

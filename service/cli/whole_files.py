@@ -65,7 +65,7 @@ def predict_file(
     as_json: bool,
     **options: Any,
 ) -> None:
-    from trainop.client.client import ROW_FORMATS
+    from trainop.client.predictions import ROW_FORMATS
 
     # Before the work, which may take hours.
     if not ((target := Path(output)).is_dir() or output.endswith("/")):

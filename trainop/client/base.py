@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import islice
-from typing import Any, Protocol, Self, TypeVar, cast
+from typing import Any, Literal, Protocol, Self, TypedDict, TypeVar, cast
 from urllib.parse import quote
 
 from trainop.client import replies
@@ -20,6 +20,15 @@ DEFAULT_URL = "http://localhost:8700"
 MAX_FILES_SEARCHED = 5000
 # Between these, a wait asks again after a twentieth of the time that it has taken so far.
 MIN_POLL_SECONDS, MAX_POLL_SECONDS = 0.05, 1
+
+CheckpointName = Literal["best", "latest"] | int
+
+
+class ReadOptions(TypedDict, total=False):
+    header: bool | None
+    separator: str | None
+    encoding: str | None
+    sheet: str | None
 
 
 class HasId(Protocol):

@@ -1,31 +1,24 @@
 """The API's routes as methods."""
 
-import json
-import os
-import re
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
 from trainop.client import replies, streams
-from trainop.client.base import id_of, listed, path_of
+from trainop.client.base import CheckpointName, ReadOptions, id_of, listed, path_of
 from trainop.client.downloads import OnDownload, download
 from trainop.client.errors import Conflict, JobFailed
 from trainop.client.fleet import FleetClient
 from trainop.client.generation import GenerationClient
-from trainop.client.predictions import Prediction, PredictionFailed
+from trainop.client.predictions import PredictionClient
 from trainop.client.replies import Checkpoint, Event, File, Job, Json, Series
 from trainop.client.reports import Report
 from trainop.client.rows import as_json_rows
 from trainop.client.specs import Spec, StrPath, as_json
 from trainop.client.sweeps import SweepClient
-from trainop.client.uploads import OnUpload, send_with
+from trainop.client.uploads import OnUpload
 
 SAVED_MODEL = "saved_model"
-ROW_FORMATS = {".csv": "csv", ".parquet": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl"}
-_FILE_ID = re.compile("file_[0-9a-f]{24}")
-
-CheckpointName = Literal["best", "latest"] | int
 
 
 class Changes(TypedDict, total=False):
@@ -37,14 +30,7 @@ class Changes(TypedDict, total=False):
     resources: Mapping[str, Any]
 
 
-class ReadOptions(TypedDict, total=False):
-    header: bool | None
-    separator: str | None
-    encoding: str | None
-    sheet: str | None
-
-
-class Client(SweepClient, FleetClient, GenerationClient):
+class Client(SweepClient, PredictionClient, FleetClient, GenerationClient):
     """Talks to `url`, by default TRAINOP_URL, with `token`, by default TRAINOP_TOKEN.
 
     A request is tried `retries` more times. Waits and streams outlast an API that is away for up
@@ -298,78 +284,6 @@ class Client(SweepClient, FleetClient, GenerationClient):
     ) -> Path:
         path = path_of("jobs", job, "tensorboard")
         return download(self._transport, path, {}, to, overwrite, on_download)
-
-    # Predictions of whole files
-
-    def predict_file(
-        self,
-        job: Job | str,
-        file: StrPath | File,
-        *,
-        keep: str | Iterable[str] = (),
-        checkpoint: CheckpointName = "best",
-        on_upload: OnUpload | None = None,
-        **read: Unpack[ReadOptions],
-    ) -> Prediction:
-        """Queues a local file, a stored file or its id, or a URL. `keep` names columns to copy."""
-        route, name = (
-            path_of("jobs", job, "predictions"),
-            file.id if isinstance(file, File) else os.fspath(file),
-        )
-        is_id = isinstance(file, File) or (_FILE_ID.fullmatch(name) and not Path(name).exists())
-        if is_id or "://" in name:
-            body = {"file": name, "keep": listed(keep), "checkpoint": checkpoint, "read": read}
-            return self._call(Prediction, "POST", route, json=body, is_slow=True)
-        fields = {
-            "keep": json.dumps(listed(keep), ensure_ascii=False),
-            "checkpoint": checkpoint,
-            **read,
-        }
-        answer = send_with(self._transport, route, Path(name), fields, on_upload)
-        return self._transport.parse(Prediction, answer)
-
-    def prediction(self, prediction: Prediction | str, *, cells: bool = False) -> Prediction:
-        """With `cells`, its report lists rows for each cell of the confusion matrix."""
-        path = path_of("predictions", prediction)
-        return self._call(Prediction, "GET", path, params={"cells": cells})
-
-    def predictions(self, job: Job | str, *, limit: int | None = None) -> list[Prediction]:
-        return list(self._pages(Prediction, path_of("jobs", job, "predictions"), {}, limit))
-
-    def wait_for_prediction(
-        self,
-        prediction: Prediction | str,
-        *,
-        timeout: float | None = None,
-        check: bool = True,
-        on_progress: Callable[[Prediction], object] | None = None,
-    ) -> Prediction:
-        """Once it has finished. With `check`, raises `PredictionFailed` unless it succeeded."""
-        finished = self._wait("predictions", self.prediction(prediction), timeout, on_progress)
-        if check and finished.state != "succeeded":
-            raise PredictionFailed(finished)
-        return finished
-
-    def download_prediction(
-        self,
-        prediction: Prediction | str,
-        to: StrPath = ".",
-        *,
-        format: Literal["csv", "parquet", "jsonl"] | None = None,
-        overwrite: bool = True,
-        on_download: OnDownload | None = None,
-    ) -> Path:
-        """Saves its rows, by default in the format that the end of `to` names, or else as CSV."""
-        params = {"format": format or ROW_FORMATS.get(Path(to).suffix.lower())}
-        path = path_of("predictions", prediction, "rows")
-        return download(self._transport, path, params, to, overwrite, on_download)
-
-    def cancel_prediction(self, prediction: Prediction | str, *, wait: bool = True) -> Prediction:
-        asked = self._call(Prediction, "POST", path_of("predictions", prediction, "cancel"))
-        return self._poll("predictions", asked, lambda now: not wait or now.state != "cancelling")
-
-    def delete_prediction(self, prediction: Prediction | str) -> None:
-        self._transport.call("DELETE", path_of("predictions", prediction))
 
     # Files, and the service
 
