@@ -116,6 +116,10 @@ def _freeze(params: Params, decays: bool) -> Fields | None:
         f"norm{' and still decay' if decays else ''}. Set freeze.mode to exclude to keep "
         "them out.",
     )
+    own = params.written.get("freeze")
+    if isinstance(own, dict) and own.get("layers") is not None and "match" not in own:
+        # The user's count takes the place of this one.
+        return {"mode": "zero_gradient"}
     # Patterns and not freeze.layers, since the original takes a count above the model's.
     layers = optional_patterns(f"layer_{index}/" for index in range(count))
     return {"match": layers, "mode": "zero_gradient"}

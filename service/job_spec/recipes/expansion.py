@@ -12,7 +12,6 @@ from service.job_spec.recipes.merging import ABSENT, merge, value_at
 from service.job_spec.recipes.params import ROOT, Params
 from service.job_spec.recipes.translation import Fields
 from service.specs.base import Name, Section, faults_of
-from service.specs.data import Data
 from service.specs.faults import Fault, choices_hint
 from service.specs.run import NEEDS_A_LENGTH
 
@@ -80,30 +79,12 @@ def expand_recipe(document: Mapping[Any, Any]) -> Expansion:
         recipe = Recipe.model_validate(document["recipe"])
     except ValidationError as error:
         return Expansion(written, written, faults=faults_of(error, under="recipe"))
-    params = Params(recipe.params or {})
+    params = Params(recipe.params or {}, written=written)
     params.refuse_includes()
     made = DIALECTS[recipe.dialect](params)
-    _hold_rate_without_validation(made, written, params)
     fields = merge(made, written)
     kept = [text for at, text in params.quirks if value_at(fields, at) == value_at(made, at)]
     return Expansion(written, fields, made, kept + _unused_keys(params), params.faults)
-
-
-def _hold_rate_without_validation(made: Fields, written: Fields, params: Params) -> None:
-    if value_at(made, "schedule.type") != "plateau":
-        return
-    try:
-        evaluates = Data.model_validate(written.get("data")).evaluates
-    except ValidationError:
-        return
-    if not evaluates:
-        made["schedule"] = {"type": "constant", "learning_rate": made["schedule"]["learning_rate"]}
-        params.quirks[:] = [q for q in params.quirks if not q[0].startswith("schedule")]
-        params.warn(
-            "schedule.type",
-            "learning_rate_decay and min_learning_rate were not used: without validation "
-            "rows the rate stays constant.",
-        )
 
 
 def _unused_keys(params: Params) -> list[str]:

@@ -1,5 +1,7 @@
 """UCL's Jack the Reader: the arguments of a reader's `train`, or a whole config file."""
 
+from pydantic import ValidationError
+
 from service.job_spec.recipes.params import Params
 from service.job_spec.recipes.translation import (
     Fields,
@@ -10,6 +12,7 @@ from service.job_spec.recipes.translation import (
     tf1_rmsprop,
 )
 from service.specs.base import Factor, Number, Positive
+from service.specs.data import Data
 
 OPTIMIZERS: dict[str, Fields] = {
     "gd": {"type": "sgd"},
@@ -48,6 +51,13 @@ def _schedule(params: Params) -> Fields:
     rises = watches_validation and rate < floor
     if factor == 1 and not rises:
         return {"type": "constant", "learning_rate": rate}
+    if _lacks_validation_rows(params):
+        params.warn(
+            "schedule.type",
+            "learning_rate_decay and min_learning_rate were not used: without validation "
+            "rows the rate stays constant.",
+        )
+        return {"type": "constant", "learning_rate": rate}
     if rises:
         params.warn(
             "schedule.end_learning_rate",
@@ -62,6 +72,13 @@ def _schedule(params: Params) -> Fields:
         "end_learning_rate": floor,
         "compare_with": "previous",
     }
+
+
+def _lacks_validation_rows(params: Params) -> bool:
+    try:
+        return not Data.model_validate(params.written.get("data")).evaluates
+    except ValidationError:
+        return False
 
 
 def _clip(params: Params) -> Fields | None:

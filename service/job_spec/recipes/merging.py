@@ -46,7 +46,7 @@ def _overlay(recipe: Fields, written: Mapping[Any, Any], prefix: str) -> Fields:
     for name, value in written.items():
         path = f"{prefix}{name}" if isinstance(name, str) else ""
         if value is not None:
-            for rival in _rivals(path, recipe):
+            for rival in _RIVALS.get(path, ()):
                 if rival not in written:
                     merged.pop(rival, None)
         made = recipe.get(name)
@@ -58,13 +58,6 @@ def _overlay(recipe: Fields, written: Mapping[Any, Any], prefix: str) -> Fields:
         else:
             merged[name] = value
     return merged
-
-
-def _rivals(path: str, recipe: Fields) -> tuple[str, ...]:
-    if path == "freeze.layers" and recipe.get("mode") == "zero_gradient":
-        # These patterns are easytransfer's count of layers.
-        return ("match",)
-    return _RIVALS.get(path, ())
 
 
 def _spelled_out(path: str, value: Any, made: Any) -> Any:

@@ -46,6 +46,8 @@ _OUTPUT_SUFFIX = re.compile(r"(?<!\(\?):0\$?(?=$|[|)])")
 class _Reading:
     """What all the sections of one recipe share."""
 
+    written: Mapping[Any, Any]
+    """The fields that the user wrote beside the recipe."""
     faults: list[Fault] = field(default_factory=list)
     quirks: list[tuple[str, str]] = field(default_factory=list)
     asked: defaultdict[Keys, set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -56,11 +58,16 @@ class Params:
     """One mapping in a recipe. Null counts as absent, and a value with no default is required."""
 
     def __init__(
-        self, values: Mapping[Any, Any], keys: Keys = (), reading: _Reading | None = None
+        self,
+        values: Mapping[Any, Any],
+        keys: Keys = (),
+        reading: _Reading | None = None,
+        written: Mapping[Any, Any] | None = None,
     ) -> None:
         self._values = values
         self._keys = keys
-        self._reading = reading or _Reading()
+        self._reading = reading or _Reading(written or {})
+        self.written = self._reading.written
         self.faults = self._reading.faults
         self.quirks = self._reading.quirks
 
