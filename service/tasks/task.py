@@ -42,6 +42,8 @@ from service.specs.run import Evaluation, Train
 from service.tasks.answers import as_columns, as_json
 from trainop.plugins import Plugin
 
+MIN_PROBABILITY = 1e-12
+
 Tensors = dict[str, tf.Tensor]
 Run = Callable[[Arrays, Indices], Arrays]
 """Takes a batch and the row that each of its examples stands for; gives `Task.answer` for each."""
@@ -298,7 +300,6 @@ def known_sum(losses: tf.Tensor, targets: tf.Tensor, batch: Batch) -> tf.Tensor:
     return tf.reduce_sum(tf.where(targets >= 0, weighted(losses, batch), 0.0))
 
 
-def cross_entropy_sum(
-    logits: tf.Tensor, targets: tf.Tensor, smoothing: float, batch: Batch
-) -> tf.Tensor:
-    return known_sum(cross_entropies(logits, targets, smoothing), targets, batch)
+def probability_columns(labels: Sequence[str], answers: Arrays) -> dict[str, pa.Array]:
+    columns = zip(labels, answers["probabilities"].T, strict=True)
+    return {f"probability/{label}": pa.array(each) for label, each in columns}

@@ -14,7 +14,7 @@ from service.data.tokenizer import PADDING_MASK, TOKEN_IDS
 from service.networks.transformer import saving, size
 from service.networks.transformer.layout import PackedLayout
 from service.tasks.language_modeling import loss
-from service.tasks.task import cross_entropy_sum
+from service.tasks.task import cross_entropies, known_sum
 from service.training.model.probe import as_tensors
 from tests.support.language_models import as_in_a_job, differences, model_of, token_losses
 from tests.support.tiny_decoders import CHATS, DECODERS
@@ -101,7 +101,8 @@ def test_gradients_are_those_of_plain_differentiation(
         return {"loss": total} | {key: tf.convert_to_tensor(each) for key, each in found.items()}
 
     def plain(rows):
-        return cross_entropy_sum(network.forward(rows, False), rows[TARGET], smoothing, rows)
+        losses = cross_entropies(network.forward(rows, False), rows[TARGET], smoothing)
+        return known_sum(losses, rows[TARGET], rows)
 
     ours = as_in_a_job(lambda rows: gradients(lambda at: network.for_loss(at, True), rows), batch)
     for key, expected in gradients(plain, as_tensors(batch)).items():

@@ -31,6 +31,7 @@ from service.tasks.classification.scoring import (
 )
 from service.tasks.focal import focal_terms
 from service.tasks.task import (
+    MIN_PROBABILITY,
     CodedTarget,
     Metric,
     Task,
@@ -40,11 +41,10 @@ from service.tasks.task import (
     known_count,
     known_in_rows,
     known_sum,
+    probability_columns,
     real_targets,
     table_dataset,
 )
-
-MIN_PROBABILITY = 1e-12
 
 
 class Classification(Task):
@@ -149,10 +149,8 @@ class Classification(Task):
         ]
 
     def prediction_columns(self, answers: Arrays) -> dict[str, pa.Array]:
-        columns = zip(self.labels, answers["probabilities"].T, strict=True)
-        return {"label": pa.array(answers["label"], pa.string())} | {
-            f"probability/{label}": pa.array(each) for label, each in columns
-        }
+        probabilities = probability_columns(self.labels, answers)
+        return {"label": pa.array(answers["label"], pa.string())} | probabilities
 
     def encode_target(self, cells: pa.Array, column: KnownColumn) -> CodedTarget:
         return CodedTarget(*encode_labels(cells, column, self.target))

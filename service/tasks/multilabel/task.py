@@ -29,17 +29,17 @@ from service.tasks.multilabel.report import (
     chosen,
 )
 from service.tasks.task import (
+    MIN_PROBABILITY,
     CodedTarget,
     Metric,
     Task,
     TaskOptions,
     Tensors,
     on_real_rows,
+    probability_columns,
     table_dataset,
     weighted,
 )
-
-MIN_PROBABILITY = 1e-12
 
 
 class Multilabel(Task):
@@ -150,10 +150,8 @@ class Multilabel(Task):
             json.dumps(labels, ensure_ascii=False) if has_commas else ",".join(labels)
             for labels in self._given(answers)
         ]
-        columns = zip(self.labels, answers["probabilities"].T, strict=True)
-        return {"labels": pa.array(cells, pa.string())} | {
-            f"probability/{label}": pa.array(each) for label, each in columns
-        }
+        probabilities = probability_columns(self.labels, answers)
+        return {"labels": pa.array(cells, pa.string())} | probabilities
 
     def encode_target(self, cells: pa.Array, column: KnownColumn) -> CodedTarget:
         return CodedTarget(*self.target.encode(cells))
