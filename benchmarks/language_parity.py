@@ -21,7 +21,7 @@ import numpy as np
 from benchmarks.speed.turns import PEER_ENVIRONMENT, PEERS
 from service import protocol
 from service.data.hub import fetch
-from service.training import commands
+from service.training import loading
 from tests.support import tiny_checkpoints, tiny_decoders
 from tests.support.language_models import differences, logits_of, model_of
 from tests.support.trainer import Trainer
@@ -45,9 +45,7 @@ class Case(NamedTuple):
 
 def trained_exports(trainer: Trainer, job: dict) -> Iterator[tuple[str, Path, object]]:
     run, inputs = trainer.train(job), trainer.inputs(job)
-    model = commands.load_model(
-        protocol.Load(inputs=inputs, checkpoint=run.kept[2]), lambda _: None
-    )
+    model = loading.load_model(protocol.Load(inputs=inputs, checkpoint=run.kept[2]), lambda _: None)
     for format in ("peft", "transformers"):
         outcome = trainer.export(run, inputs, format=format)
         assert outcome.kind == "finished", outcome

@@ -476,6 +476,9 @@ class Evaluated(Record):
 class Finished(Record):
     kind: Literal["finished"] = "finished"
     export: ExportFile
+    lost_best: bool = False
+    """The best checkpoint was damaged, and `best` takes its place."""
+    best: Best | None = None
     message: str | None = None
     warnings: list[str] = []
     test_metrics: dict[str, float] = {}

@@ -83,6 +83,8 @@ class Recorder:
                 self._appender.merge_all(session, job)
                 add_export(session, self._storage, job, entry.export)
                 job.export_step = entry.export.step
+                if entry.lost_best:
+                    _set_best(job, entry.best)
                 if entry.export.format != SAVED_MODEL:
                     job.pinned = job.pinned | {"export_format": entry.export.format}
                 for report in entry.reports:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -81,6 +81,10 @@ class Builder(ABC):
         """What a checkpoint needs, beside its weights, to build the network again."""
         return {}
 
+    def changes_since(self, stored: Mapping[str, bytes], then: Any, now: Any) -> Iterator[str]:
+        """What gives a checkpoint's weights another meaning. `then` and `now` are `Input`s."""
+        return iter(())
+
     def keras_model(self, trained: Network, given: Any, head: Head) -> keras.Model:
         """For the export format `keras`: a model that Keras can save, with the trained weights."""
         raise NotImplementedError
@@ -101,7 +105,7 @@ class Builder(ABC):
         """For the export format `peft`. Returns entries for the manifest."""
         raise NotImplementedError
 
-    def translate(self, path: Path, network: Network) -> Translation | None:
+    def translate(self, path: Path, network: Network, head: Head) -> Translation | None:
         """Of a file of weights that has another library's names. Raises `InvalidSpec`."""
         return None
 

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from service.inputs.input import Batch
 from service.specs.loss import LossSpec
 
+FLOAT32_BYTES = 4
+
 
 class Units(NamedTuple):
     """A row of outputs times `scale`, plus `offset`, is in the target's own units."""
@@ -88,6 +90,8 @@ class Network:
     blocks: Sequence[keras.Layer]
     """The layers whose activations `train.recompute` computes again."""
     warnings: Sequence[str] = ()
+    head_warnings: Sequence[str] = ()
+    """Which head training starts from. They do not hold where `init` gives the head."""
     wants_raw_targets: bool = False
     """Whether it could not be expected to give standardised values."""
     gives_probabilities: bool = False
@@ -137,6 +141,11 @@ def named_variables(network: Network) -> dict[str, tuple[keras.Variable, keras.L
                 seen.add(id(variable))
                 named[prefix + name] = variable, layer
     return named
+
+
+def is_adapter(name: str) -> bool:
+    """Whether the variable is one of LoRA's."""
+    return name.endswith(("/lora_a", "/lora_b"))
 
 
 def _unique(names: list[str]) -> list[str]:

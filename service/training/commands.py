@@ -1,13 +1,10 @@
 """Running a command of the worker, from its inputs to the one report that ends it."""
 
 import logging
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import tensorflow as tf
 
-from service.data.examples import Dataset
-from service.data.order import BatchOrder
 from service.devices import DeviceError
 from service.protocol import (
     Answer,
@@ -16,13 +13,10 @@ from service.protocol import (
     Evaluated,
     Export,
     Finished,
-    JobInputs,
-    Load,
     Outcome,
     Plan,
     Planned,
     ScoreFile,
-    Short,
     Status,
     Stopped,
     Train,
@@ -31,33 +25,26 @@ from service.protocol import (
 from service.specs.faults import listing
 from service.training.callbacks.sequence import callbacks_for
 from service.training.checkpoints.format import load_weights, read_definition, verify_checkpoint
-from service.training.checkpoints.inheritance import Inheritance, inheritance_of
-from service.training.checkpoints.init import load_initial_state, load_initial_weights
+from service.training.checkpoints.init import load_initial_state
 from service.training.checkpoints.manager import CheckpointManager
+from service.training.checkpoints.unchanged import check_unchanged
 from service.training.distribution.replicas import Replicas
 from service.training.distribution.strategies import replicas_on
 from service.training.export.bundle import export, export_at_end
 from service.training.export.sample import first_rows
 from service.training.failures import failure_of
 from service.training.link import Link
+from service.training.loading import ReportStatus, build_from_files, load_predictor
 from service.training.loop.health import has_exploded
 from service.training.loop.loop import train
 from service.training.loop.state import RunState
 from service.training.model.build import (
     HOST,
-    build_model,
-    fresh_builder,
     rebuild_model,
-    untrained_model,
 )
-from service.training.model.datasets import prepare
 from service.training.model.determinism import deterministic_kernels
 from service.training.model.indices import index_check
-from service.training.model.shards import sharded, use_shards_if_faster
-from service.training.model.threads import is_short, use_one_thread_if_faster
-from service.training.model.trainable import TrainableModel
 from service.training.plan import device_warnings, pinned_by, plan, with_memory
-from service.training.prediction.predictor import Predictor
 from service.training.prediction.whole_file import FileScorer
 from service.training.progress import Progress
 from service.training.report import make_report, splits_of
@@ -67,8 +54,6 @@ from service.training.runner.hosts import Follower
 from service.training.runner.placement import runner_on
 
 logger = logging.getLogger(__name__)
-
-ReportStatus = Callable[[str], None]
 
 
 def run_command(command: Command, link: Link) -> Answer:
@@ -96,38 +81,8 @@ def run_command(command: Command, link: Link) -> Answer:
         return failure
 
 
-def _build(
-    command: Command | Load, report_status: ReportStatus, link: Link | None = None
-) -> tuple[TrainableModel, Dataset, BatchOrder, Inheritance | None]:
-    inputs, spec = command.inputs, command.inputs.spec
-    builder = fresh_builder(inputs, report_status)
-    report_status("reading the data")
-    inheritance, tokenizer = inheritance_of(inputs), builder.tokenizer
-    kinds = (each for each in spec.model.inputs() if (each.gives == "tokens") == bool(tokenizer))
-    quick_bytes = min(kind.quick_bytes for kind in kinds) if isinstance(command, Plan) else math.inf
-    if inheritance:
-        tokenizer = inheritance.tokenizer_for(tokenizer)
-    parent = inheritance.parent if inheritance else None
-    dataset = prepare(inputs, tokenizer, parent, quick_bytes, builder.find_processor)
-    order = BatchOrder(
-        dataset.train,
-        spec.train.batch_size,
-        spec.train.seed,
-        spec.data.shuffle,
-        spec.data.group_by_length,
-    )
-    shards = 1
-    if link and isinstance(command, Train):
-        shards = use_shards_if_faster(command, builder, dataset.train)
-        has_one_thread = use_one_thread_if_faster(spec, builder, dataset)
-        if has_one_thread and is_short(command, dataset, order):
-            link.send(Short())
-    report_status("building the model")
-    return sharded(build_model(spec, builder, dataset), shards), dataset, order, inheritance
-
-
 def _plan(command: Plan, report_status: ReportStatus) -> Planned:
-    model, dataset, order, inheritance = _build(command, report_status)
+    model, dataset, order, inheritance = build_from_files(command, report_status)
     planned = plan(command.inputs, model, dataset, order, inheritance)
     indices = index_check(model, dataset, command.inputs.spec.train)
     if indices and not indices.uses_weights:
@@ -141,40 +96,11 @@ def _export(command: Export, report_status: ReportStatus) -> Finished:
         model = rebuild_model(inputs.spec, definition, inputs.is_legacy)
         sample = model.input.made_up_rows()
     else:
-        model, dataset, *_ = _build(command, report_status)
+        model, dataset, *_ = build_from_files(command, report_status)
         sample = first_rows(model, dataset.train, inputs)
     load_weights(folder, model)
     file = export(model, sample, command.job_id, command.checkpoint, command.folder, command.format)
     return Finished(export=file)
-
-
-def load_model(command: Load | ScoreFile, report_status: ReportStatus) -> TrainableModel:
-    """Only a checkpoint of format 1 needs the job's files."""
-    inputs = command.inputs
-    if command.checkpoint is None:
-        return _model_at_start(inputs, report_status)
-    folder = command.checkpoint.folder
-    if definition := read_definition(folder, verify_checkpoint(folder)):
-        model = rebuild_model(inputs.spec, definition, inputs.is_legacy)
-    else:
-        model, *_ = _build(command, report_status)
-    load_weights(folder, model)
-    return model
-
-
-def _model_at_start(inputs: JobInputs, report_status: ReportStatus) -> TrainableModel:
-    builder, inheritance = fresh_builder(inputs, report_status), inheritance_of(inputs)
-    tokenizer = inheritance.tokenizer_for(builder.tokenizer) if inheritance else builder.tokenizer
-    assert tokenizer
-    model = untrained_model(inputs.spec, builder, tokenizer)
-    load_initial_weights(inputs, model, None, None, inheritance)
-    return model
-
-
-def load_predictor(
-    command: Load | ScoreFile, report_status: ReportStatus, replicas: Replicas | None = None
-) -> Predictor:
-    return Predictor(load_model(command, report_status), command.inputs, replicas)
 
 
 def _score_file(command: ScoreFile, link: Link, report_status: ReportStatus) -> Outcome:
@@ -190,8 +116,9 @@ def _score_file(command: ScoreFile, link: Link, report_status: ReportStatus) -> 
 def _evaluate(command: Evaluate, report_status: ReportStatus) -> Evaluated:
     """The model is built as a resumed job's is, so that the same rows are held out."""
     checkpoint, split = command.checkpoint, command.split
-    verify_checkpoint(checkpoint.folder)
-    model, dataset, *_ = _build(command, report_status)
+    manifest = verify_checkpoint(checkpoint.folder)
+    model, dataset, *_ = build_from_files(command, report_status)
+    check_unchanged(checkpoint.folder, manifest, model)
     load_weights(checkpoint.folder, model)
     with tf.device(HOST):
         report = make_report(
@@ -205,7 +132,7 @@ def _train(command: Train, link: Link, report_status: ReportStatus) -> Outcome:
     if cluster:
         report_status(f"waiting for the hosts {listing(cluster.addresses)} to meet")
     replicas = replicas_on(command.devices, cluster)
-    model, dataset, order, inheritance = _build(command, report_status, link)
+    model, dataset, order, inheritance = build_from_files(command, report_status, link)
     if not (cluster and cluster.rank):
         with tf.device(HOST):
             planned = plan(inputs, model, dataset, order, inheritance)
@@ -235,6 +162,7 @@ def _train(command: Train, link: Link, report_status: ReportStatus) -> Outcome:
         callbacks = callbacks_for(command, run, model, runner, evaluator, checkpoints)
         if not train(run, runner, callbacks):
             return Stopped()
+        best_scored = run.progress.best
         best, reports = checkpoints.best(run.progress), {}
         if splits := splits_of(dataset):
             report_status(f"scoring the best checkpoint on the {' and '.join(splits)} rows")
@@ -256,6 +184,8 @@ def _train(command: Train, link: Link, report_status: ReportStatus) -> Outcome:
     warnings = list(_final_warnings(run.progress))
     return Finished(
         export=file,
+        lost_best=run.progress.best != best_scored,
+        best=run.progress.best,
         message=_early_stop(run),
         warnings=[*warnings, *(warning for each in reports.values() for warning in each.warnings)],
         test_metrics=tested,

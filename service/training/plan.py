@@ -6,7 +6,6 @@ from service.data.examples import Dataset
 from service.data.order import BatchOrder
 from service.devices.cpu import lacks_bfloat16
 from service.job_spec.spec import JobSpec
-from service.networks.transformer.head_weights import HeadWarning
 from service.protocol import JobInputs, ParameterCounts, Pinned, Planned
 from service.specs.faults import InvalidSpec, listing, refuse
 from service.specs.patterns import is_required, matching
@@ -113,7 +112,7 @@ def device_warnings(spec: JobSpec, kind: DeviceKind) -> Iterator[str]:
 def _network_warnings(spec: JobSpec, model: TrainableModel) -> list[str]:
     head, init = [name for name in model.tensors if name.startswith("head/")], spec.init
     is_restored = init and (not init.match or matching(init.match, head))
-    return [w for w in model.network.warnings if not (is_restored and isinstance(w, HeadWarning))]
+    return [*(() if is_restored else model.network.head_warnings), *model.network.warnings]
 
 
 def _warnings(spec: JobSpec, model: TrainableModel, dataset: Dataset) -> Iterator[str]:

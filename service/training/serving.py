@@ -18,9 +18,9 @@ from service.protocol import (
 from service.specs.faults import InvalidSpec
 from service.strict_json import dumps
 from service.tasks import TASKS
-from service.training.commands import load_model, load_predictor
 from service.training.failures import failure_of
 from service.training.link import Link
+from service.training.loading import load_model, load_predictor
 from service.training.prediction.generations import Generations
 from service.training.prediction.predictor import Predictor
 

@@ -17,7 +17,7 @@ from service.protocol import Failed, ModelReply, Question
 from service.storage import StorageError
 from service.storage.keys import request_key
 from service.worker.commands import checkpoint_inputs, failure_of
-from service.worker.process import TrainerProcess
+from service.worker.process import OUTPUT_TAIL, TrainerProcess
 from service.worker.threads import in_background
 
 logger = logging.getLogger(__name__)
@@ -107,18 +107,21 @@ class LoadedModel:
         return self._ask(protocol.Load(inputs=inputs, checkpoint=checkpoint), LOAD_SECONDS)
 
     def _ask(self, message: protocol.Load | Question, seconds: float) -> Reply:
-        deadline = time.monotonic() + seconds
+        deadline, output = time.monotonic() + seconds, ""
         self._trainer.send(message)
         while time.monotonic() < deadline:
             entry = self._trainer.next_entry(_CHECK_SECONDS)
             if isinstance(entry, Reply):
                 return entry
+            if isinstance(entry, str):
+                output = (output + entry)[-OUTPUT_TAIL:]
             if entry is None and not self.is_alive:
                 self.end()
                 cause = self._trainer.explain_exit()
                 if cause.code == "out_of_memory":
                     return Failed(code=cause.code, message="the model ran out of memory")
-                logger.warning("A loaded model has ended: %s", cause.message)
+                output += "".join(e for e in self._trainer.take_entries() if isinstance(e, str))
+                logger.warning("A loaded model has ended: %s\n%s", cause.message, output)
                 return Failed(code="worker_lost", message="the model's process has ended")
         self.end()
         return Failed(code="timeout", message=f"the model gave no answer in {seconds} seconds")

@@ -52,6 +52,17 @@ def test_checkpoints_are_listed_and_their_weights_downloaded(site):
     assert "latest or best" in refusal(site.client.get(f"{url}/%2e%2e/weights"), 404)
 
 
+def test_a_damaged_best_checkpoint_is_no_longer_named_at_the_end(site):
+    attempt = site.start()
+    attempt.save(2, best=(2, 0.2))
+    attempt.save(4, best=(4, 0.4))
+    export = protocol.ExportFile(step=2, path=attempt._folder / "export.zip", size=0)
+    export.path.touch()
+    best = protocol.Best(metric="accuracy", value=0.2, step=2)
+    attempt.report(protocol.Finished(export=export, lost_best=True, best=best))
+    assert site.job(attempt.job_id)["best"] == best.model_dump()
+
+
 @on_both_databases
 def test_a_rewind_voids_later_checkpoints_histograms_and_the_best(site):
     attempt = site.start()

@@ -9,7 +9,7 @@ from service.data.examples import TARGET
 from service.data.tokenizer import PADDING_MASK, TOKEN_IDS
 from service.inputs.text.codec import TextEncoder
 from service.specs.generation import GenerationRequest
-from service.training import commands
+from service.training import loading
 from service.training.export.agreement import in_target_units
 from service.training.model.probe import as_tensors
 
@@ -18,7 +18,7 @@ NEW_TOKENS = 12
 
 def model_of(trainer, job):
     """Before training, with its dataset."""
-    return commands._build(protocol.Plan(inputs=trainer.inputs(job)), lambda _: None)[:2]
+    return loading.build_from_files(protocol.Plan(inputs=trainer.inputs(job)), lambda _: None)[:2]
 
 
 def as_in_a_job(function, batch):

@@ -15,7 +15,7 @@ from service import protocol
 from service.data.files import Source
 from service.job_spec.parsing import parse_spec
 from service.job_spec.spec import file_references
-from service.training import commands
+from service.training import commands, loading
 
 TIMED = ("examples_per_second", "device/")
 
@@ -153,7 +153,7 @@ class Trainer:
             inputs=self.inputs(document, **inputs).model_copy(update={"files": {}}),
             checkpoint=run.kept[run.outcome.export.step],
         )
-        return commands.load_predictor(command, print)
+        return loading.load_predictor(command, print)
 
     def faults(self, document, **inputs):
         failure = self.plan(document, **inputs)

@@ -16,7 +16,7 @@ from service.networks.vision.families import VISION_FAMILIES
 from service.optimizers import OPTIMIZERS
 from service.specs.run import Precision
 from service.tasks import TASKS
-from service.training import commands
+from service.training import loading
 from service.training.model.determinism import deterministic_kernels
 from service.training.model.probe import probe_batch
 from service.training.runner.evaluator import observe
@@ -87,7 +87,7 @@ def test_a_gpu_can_run_the_step_and_the_evaluation(
     trainer, tmp_path, monkeypatch, plugin, example, family, sections
 ):
     inputs = trainer.inputs(stand_in(example, tmp_path, monkeypatch, family) | sections)
-    model, dataset, *_ = commands._build(protocol.Plan(inputs=inputs), lambda _: None)
+    model, dataset, *_ = loading.build_from_files(protocol.Plan(inputs=inputs), lambda _: None)
 
     def evaluate(batch):
         return observe(model, batch)

@@ -46,7 +46,8 @@ def test_a_damaged_best_checkpoint_gives_way_to_the_next_best(trainer, tied):
     run = trainer.train(tied, stop_at=8)
     (run.kept[6].folder / "weights.safetensors").write_bytes(b"")
     outcome = trainer.train(tied, resume=run).outcome
-    assert outcome.export.step == outcome.reports[0].checkpoint == 8
+    assert outcome.export.step == outcome.reports[0].checkpoint == outcome.best.step == 8
+    assert outcome.lost_best
     assert [each.step for each in run.events_of("checkpoint")] == [6]
 
 

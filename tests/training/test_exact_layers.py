@@ -6,7 +6,8 @@ import pytest
 import tensorflow as tf
 from keras import layers, ops
 
-from service.training import commands
+from service import protocol
+from service.training import loading
 from tests.support.trainer import merged
 
 # Neither bfloat16 nor float16 holds an odd number above 2,048.
@@ -76,6 +77,6 @@ def test_numbers_are_standardised_before_they_are_rounded(trainer, job_of, array
 
 def test_no_other_layer_stays_in_float32(trainer, job_of):
     inputs = trainer.inputs(merged(job_of(MODELS["sliced"](), x=IDS), train=ONE_STEP))
-    network = commands._build(commands.Plan(inputs=inputs), lambda _: None)[0].network
+    network = loading.build_from_files(protocol.Plan(inputs=inputs), lambda _: None)[0].network
     assert [type(layer) for layer in network.exact_layers] == [layers.Flatten]
     assert not any("train.precision" in warning for warning in network.warnings)

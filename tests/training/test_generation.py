@@ -9,7 +9,7 @@ from service import protocol
 from service.specs.faults import InvalidSpec
 from service.specs.generation import GenerationRequest
 from service.tasks.language_modeling import generator as generating
-from service.training import commands
+from service.training import loading
 from service.training.model.probe import as_tensors
 from service.training.prediction import generations
 from tests.support.language_models import generated, model_of
@@ -56,7 +56,7 @@ def test_a_model_learns_to_stop_at_its_templates_end_of_turn(trainer, chat_job):
 
     def model_at(checkpoint):
         command = protocol.Load(inputs=trainer.inputs(job), checkpoint=checkpoint)
-        return generator_of(commands.load_model(command, lambda _: None))
+        return generator_of(loading.load_model(command, lambda _: None))
 
     assert (
         generated(model_at(None), messages=chat("who"), max_tokens=20).text

@@ -8,8 +8,9 @@ import pytest
 from safetensors.numpy import load_file
 
 from service import protocol
-from service.training import commands
+from service.training import loading
 from tests.support.language_models import model_of, token_losses
+from tests.support.tables import write_table
 from tests.support.tiny_checkpoints import FAMILIES
 from tests.support.tiny_decoders import CHATS, write_decoder
 from tests.support.trainer import assert_same_bytes, assert_same_run, merged
@@ -24,7 +25,7 @@ def exported(trainer, run, job, format):
 
 def loaded(trainer, run, job):
     command = protocol.Load(inputs=trainer.inputs(job), checkpoint=run.kept[max(run.kept)])
-    return commands.load_model(command, lambda _: None)
+    return loading.load_model(command, lambda _: None)
 
 
 def test_the_base_has_no_gradient_no_state_and_no_place_in_a_checkpoint(trainer, chat_job):
@@ -155,3 +156,23 @@ def test_a_classifier_trains_its_head_beside_the_adapters(
     assert trainer.predictor(run, job).predict([{"text": "it"}])[0]["label"] in "ab"
     saved = load_file(exported(trainer, run, job, "peft") / "adapter_model.safetensors")
     assert any("lora_" not in key for key in saved)
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_pefts_files_give_another_job_the_head_too(trainer, tiny, tmp_path, task):
+    rows = write_table(tmp_path / "rows.jsonl", text=["it", "good"] * 2, label=[10, 50] * 2)
+    job = {
+        "task": task,
+        "model": {"type": "pretrained", **tiny("bert"), "lora": {"rank": 2}},
+        "data": {"train": rows, "text": "text", "target": "label", "validation_fraction": 0},
+        "schedule": {"learning_rate": 0.05},
+        "train": {"steps": 1, "batch_size": 4},
+    }
+    job["data"]["max_length"] = 8
+    run = trainer.train(job)
+    init = {"file": exported(trainer, run, job, "peft") / "adapter_model.safetensors"}
+    still = trainer.train(merged(job, init=init, schedule={"learning_rate": 1e-30}))
+    for name, values in run.weights().items():
+        np.testing.assert_allclose(still.weights()[name], values, atol=1e-6, err_msg=name)
+    names_labels = any("10, 50, in that order" in each for each in still.planned.warnings)
+    assert names_labels == (task == "classification")

@@ -10,11 +10,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from service import protocol
 from service.data.files import Source
 from service.inputs.image.augmentation import augmented
 from service.networks.vision.convolution import by_products, convolved, moments
 from service.networks.vision.families.resnet import _max_pool
 from service.specs.faults import InvalidSpec
+from service.training import loading
 from tests.support.language_models import model_of
 from tests.support.pictures import (
     VISION_MODELS,
@@ -232,3 +234,9 @@ def test_a_keras_model_gets_the_pixels_that_it_expects(
         run = trainer.train(job, export=True)
         assert trainer.export(run, trainer.inputs(job), format="keras").kind == "finished"
         assert "data.image_size" in trainer.faults(merged(job, data={"image_size": 16}))
+
+
+def test_an_export_is_not_loaded_again_without_room_for_it(trainer, picture_job, monkeypatch):
+    model, *_ = loading.build_from_files(protocol.Plan(inputs=trainer.inputs(picture_job())), print)
+    monkeypatch.setattr("service.networks.transformer.size.usable_memory", lambda: 1000)
+    assert model.builder.load_pretrained(trainer.folder, model.input, model.task.head) is None

@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 from service import protocol
-from service.training import commands
+from service.training import loading
 from service.training.model import shards
 from service.training.model.build import fresh_builder
 from service.training.model.datasets import prepare
@@ -44,14 +44,14 @@ def test_shards_give_the_update_and_the_scores_of_a_whole_batch(
 ):
     job = text_job(task, dropout=0, attention_dropout=0)
     whole = trainer.train(job)
-    monkeypatch.setattr(commands, "use_shards_if_faster", lambda *_: 3)
+    monkeypatch.setattr(loading, "use_shards_if_faster", lambda *_: 3)
     sharded = trainer.train(job, export=task == "classification")
     assert_close(sharded, whole)
     np.testing.assert_allclose(sharded["eval/loss"], whole["eval/loss"], rtol=1e-5)
 
 
 def test_a_sharded_job_with_dropout_resumes_to_the_same_bytes(trainer, text_job, monkeypatch):
-    monkeypatch.setattr(commands, "use_shards_if_faster", lambda *_: 2)
+    monkeypatch.setattr(loading, "use_shards_if_faster", lambda *_: 2)
     job = text_job(dropout=0.3)
     assert_same_run(trainer.train(job, resume=trainer.train(job, stop_at=2)), trainer.train(job))
 

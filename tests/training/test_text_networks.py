@@ -88,7 +88,7 @@ def test_outputs_equal_transformers_with_or_without_padding(
     np.testing.assert_allclose(alone.ravel()[-3:], RECORDED[family, task], atol=5e-6)
     np.testing.assert_allclose(padded[0, : len(alone)], alone, atol=5e-6)
     assert np.isfinite(padded).all()
-    assert not network.warnings
+    assert not network.head_warnings
 
 
 def test_padding_is_never_an_answer(tmp_path: Path) -> None:
@@ -139,7 +139,7 @@ def test_a_kept_head_follows_the_order_of_the_labels(
     network = pretrained(write_checkpoint(tmp_path, "bert", "classification"), labels=labels)
     recorded = np.array(RECORDED["bert", "classification"])
     np.testing.assert_allclose(predict(network)[0], recorded[order], atol=5e-6)
-    assert bool(network.warnings) == warns
+    assert bool(network.head_warnings) == warns
 
 
 @pytest.mark.parametrize(
@@ -155,7 +155,7 @@ def test_a_head_that_does_not_fit_is_replaced(
 ) -> None:
     folder = write_checkpoint(tmp_path, "distilbert", "classification")
     network = pretrained(folder, task, len(labels), labels)
-    assert reason in network.warnings[0]
+    assert reason in network.head_warnings[0]
     assert not np.any(named_variables(network)["head/dense/bias"][0])
     assert predict(network).shape == (1, len(labels))
 

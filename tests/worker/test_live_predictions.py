@@ -41,6 +41,7 @@ class PlayedTrainer:
             return
         (row, *_) = json.loads(message.body)["rows"]
         if row.get("do") == "die":
+            self._entries.put("Its last ")
             self.is_alive = False
         elif row.get("do") == "refuse":
             fault = ("rows[0].do", "is bad")
@@ -54,6 +55,9 @@ class PlayedTrainer:
             return self._entries.get(timeout=seconds)
         except queue.Empty:
             return None
+
+    def take_entries(self):
+        return ["words"]
 
     def end(self):
         self.is_alive = False
@@ -192,12 +196,13 @@ def test_memory_and_idle_time_are_bounded(start, settings, left):
     assert worker.loaded == [f"weights of step {step}" for step in left]
 
 
-def test_a_model_that_dies_or_hangs_gives_a_retry_or_503(start, monkeypatch):
+def test_a_model_that_dies_or_hangs_gives_a_retry_or_503(start, monkeypatch, caplog):
     site, attempt, worker = start()
     label(site, attempt)
     worker.trainers[0].is_alive = False
     assert label(site, attempt) == "weights of step 2"
     assert "has ended" in refusal(predict(site, attempt, {"do": "die"}), 503)
+    assert "Its last words" in caplog.text
     monkeypatch.setattr(loaded_model, "ANSWER_SECONDS", 0.2)
     assert "gave no answer" in refusal(predict(site, attempt, {"do": "hang"}), 503)
     assert worker.loaded == []

@@ -5,7 +5,7 @@ import pytest
 
 from service.devices import Device
 from service.protocol import Train
-from service.training import commands
+from service.training import loading
 from service.training.model.threads import is_short
 from service.worker.slots import Slots
 from tests.support.servers import wait_for
@@ -77,5 +77,5 @@ def test_an_attempt_is_short_by_the_steps_that_it_has_left(tmp_path, train, opti
     spec = {"task": "classification", "model": "mlp", "data": {"train": path}, "train": train}
     inputs = Trainer(tmp_path).inputs(spec)
     command = Train(job_id="job", inputs=inputs, folder=tmp_path, **options)
-    _, dataset, order, _ = commands._build(command, print)
+    _, dataset, order, _ = loading.build_from_files(command, print)
     assert is_short(command, dataset, order) == expected

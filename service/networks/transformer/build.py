@@ -1,6 +1,7 @@
 """From the `model` section to a transformer, refusing what cannot work before memory is spent."""
 
 from abc import abstractmethod
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -19,6 +20,7 @@ from service.networks.builder import ModelOrigin, Translation
 from service.networks.network import Head, Network
 from service.networks.transformer import peft
 from service.networks.transformer.architecture import Architecture, Config, validated
+from service.networks.transformer.changes import config_changes, tokenizer_changes
 from service.networks.transformer.families import family_of, gpt2, read_architecture
 from service.networks.transformer.family import Family
 from service.networks.transformer.layers import NewInitializer, small_normal
@@ -54,13 +56,18 @@ class _TextBuilder(HubBuilder):
     def find_processor(self, size: int | None) -> Processor:
         raise refuse("model.name", "the model reads text, and this job gives it pictures")
 
+    def changes_since(
+        self, stored: Mapping[str, bytes], then: TextInput, now: TextInput
+    ) -> Iterator[str]:
+        return tokenizer_changes(then.tokenizer, now.tokenizer)
+
     def save_pretrained(
         self, folder: Path, trained: Network, given: TextInput, head: Head
     ) -> dict[str, Any]:
         return save_pretrained(folder, trained, given, head, self._config(given))
 
     def load_pretrained(self, folder: Path, given: TextInput, head: Head) -> Network | None:
-        if not has_room_for_a_copy(read_architecture(self._config(given))):
+        if not has_room_for_a_copy(read_architecture(self._config(given)).matrix_parameters):
             return None
         stored = {"config.json": (folder / "config.json").read_bytes()}
         origin = ModelOrigin(stored=stored, is_legacy=self.origin.is_legacy)
@@ -141,6 +148,13 @@ class PretrainedBuilder(_TextBuilder):
             return network
         return self.load_weights(network, self._fetch_weights(), head)
 
+    def changes_since(
+        self, stored: Mapping[str, bytes], then: TextInput, now: TextInput
+    ) -> Iterator[str]:
+        yield from super().changes_since(stored, then, now)
+        configs = map(parsed_config, (stored, self._files))
+        yield from config_changes(*(vars(read_architecture(each)) for each in configs))
+
     def load_weights(self, network: Network, folder: Path, head: Head) -> Network:
         loaded = self._load(network, folder, head, self._read_config()[1])
         return replace(loaded, has_pretrained_embeddings=True)
@@ -155,8 +169,8 @@ class PretrainedBuilder(_TextBuilder):
             entries["base_options"]["pad_token_id"] = given.tokenizer.pad_id
         return entries | save_text_files(folder, root, given.tokenizer, given, entries["notes"])
 
-    def translate(self, path: Path, network: Network) -> Translation | None:
-        return peft.read_adapters(path, network, self._read_config()[1], self.spec.lora)
+    def translate(self, path: Path, network: Network, head: Head) -> Translation | None:
+        return peft.read_adapters(path, network, head, self._read_config()[1], self.spec.lora)
 
     def final_formats(self, network: Network) -> list[str]:
         architecture = network.root.architecture

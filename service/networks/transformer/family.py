@@ -69,6 +69,8 @@ class Naming:
     """PyTorch's linear layers are [outputs, inputs]."""
     blocks: tuple[str, ...] = ()
     """What stands for each block in `modules`, if not its number."""
+    counters: dict[str, str] = field(default_factory=dict)
+    """By the last word of a key: a count of steps that PyTorch expects beside it."""
 
     def class_for(self, auto_class: str) -> str:
         usual = self.class_name + auto_class.removeprefix("AutoModel")

@@ -15,10 +15,6 @@ from service.specs.faults import listing
 _NEW_HEAD = "so training starts from a new head"
 
 
-class HeadWarning(str):
-    """Says which head training starts from, and so does not hold where `init` gives the head."""
-
-
 @dataclass(frozen=True)
 class HeadLoader:
     variables: Mapping[str, keras.Variable]
@@ -36,7 +32,7 @@ class HeadLoader:
         order, warning = self._fit(head, self.files.shape(f"{classifier}.weight")[0])
         if order is not None:
             self.copy("head", classifier, order)
-        return [HeadWarning(warning)] if warning else []
+        return [warning] if warning else []
 
     def copy_if_stored(self, layer: str, module: str) -> None:
         if f"{module}.weight" in self.files:

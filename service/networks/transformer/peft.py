@@ -14,9 +14,13 @@ from service.networks.network import Head, Network
 from service.networks.transformer.dense import Dense
 from service.networks.transformer.family import Naming, Place
 from service.networks.transformer.lora import dense_layers
+from service.networks.transformer.pretrained import variables_of
 from service.networks.transformer.saving import (
+    HEAD_BIAS,
+    HEAD_KERNEL,
     Values,
     head_values,
+    outside_keys,
     outside_tensors,
 )
 from service.networks.transformer.spec import Lora
@@ -84,7 +88,7 @@ def save_adapters(
 
 
 def read_adapters(
-    path: Path, network: Network, family: Naming, lora: Lora | None
+    path: Path, network: Network, head: Head, family: Naming, lora: Lora | None
 ) -> Translation | None:
     """None unless PEFT wrote the file. An adapter that it lacks stays without effect."""
     with safe_open(path, "numpy") as file:
@@ -110,7 +114,33 @@ def read_adapters(
         f"init.file holds PEFT's adapters, but not their lora_alpha. This job takes {lora.alpha:g} "
         "from model.lora.alpha, which should be the same as in their adapter_config.json."
     )
-    return Translation(values | stored, [warning])
+    warnings, outside = [warning], _take_outside(stored, network, head, family)
+    if HEAD_KERNEL in outside and head.labels:
+        warnings.append(
+            "init.file holds a head, but not its labels. This job takes them to be "
+            f"{listing(head.labels)}, in that order."
+        )
+    return Translation(values | outside | stored, warnings)
+
+
+def _take_outside(stored: Values, network: Network, head: Head, family: Naming) -> Values:
+    """Takes the pooler and the head out of `stored`. Such a head gives the target's own units."""
+    root = network.root
+    names = [name for name in variables_of(network) if name.partition("/")[0] in root.new_layers]
+    values = {
+        name: np.asarray(stored.pop(_PREFIX + key), np.float32).T
+        for name, key in outside_keys(names, family, root).items()
+        if _PREFIX + key in stored
+    }
+    if not (head.units and HEAD_KERNEL in values):
+        return values
+    kernel, bias = values.pop(HEAD_KERNEL), values.pop(HEAD_BIAS, None)
+    scale, offset = head.units.scale.ravel(), head.units.offset.ravel()
+    # Any other head cannot be standardised, and so counts as missing.
+    if bias is not None and bias.shape == scale.shape:
+        values[HEAD_KERNEL] = np.asarray(kernel / scale, np.float32)
+        values[HEAD_BIAS] = np.asarray((bias - offset) / scale, np.float32)
+    return values
 
 
 def _by_module(network: Network, family: Naming) -> dict[str, list[Adapted]]:

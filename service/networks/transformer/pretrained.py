@@ -11,7 +11,7 @@ import numpy as np
 from service.data import hub
 from service.data.examples import Floats
 from service.networks.builder import BASE_FILE, BaseWeights, Builder
-from service.networks.network import Head, Network, named_variables
+from service.networks.network import Head, Network, is_adapter, named_variables
 from service.networks.transformer.architecture import Config, bad_config
 from service.networks.transformer.family import Naming, Place
 from service.networks.transformer.head_weights import HeadLoader
@@ -19,6 +19,8 @@ from service.networks.transformer.weight_files import WeightFiles
 from service.specs.faults import refuse
 
 CONFIG_FILE = "config.json"
+OUTSIDE = ("pooler/", "head/")
+"""How the names of the variables after the body begin."""
 ReadAt = Callable[[WeightFiles, Place, tuple[int, ...]], Floats]
 
 
@@ -58,18 +60,18 @@ class HubBuilder(Builder):
             )
         is_exact = True
         for name, variable in variables.items():
-            if not (name.startswith(("pooler/", "head/")) or name.endswith(("/lora_a", "/lora_b"))):
+            if is_of_body(name):
                 values = read_at(files, naming.place(name), tuple(variable.shape))
                 variable.assign(kept := values.astype(variable.dtype, copy=False))
                 is_exact = is_exact and (kept is values or np.array_equal(kept, values))
         loader = HeadLoader(variables, files, naming, parsed_config(self._files))
-        warnings = network.root.load_head(loader, head)
+        head_warnings, warnings = network.root.load_head(loader, head), []
         if not is_exact:
             warnings.append(
                 f"model.lora.base_type rounds the pretrained weights to {lora.base_type}"
                 ". The adapters learn on the rounded weights, so load the base that way for PEFT."
             )
-        return replace(network, warnings=warnings)
+        return replace(network, warnings=warnings, head_warnings=head_warnings)
 
 
 def parsed_config(files: Mapping[str, bytes]) -> Config:
@@ -83,6 +85,10 @@ def parsed_config(files: Mapping[str, bytes]) -> Config:
     if not isinstance(config, dict):
         raise bad_config("should hold an object")
     return config
+
+
+def is_of_body(name: str) -> bool:
+    return not (name.startswith(OUTSIDE) or is_adapter(name))
 
 
 def variables_of(network: Network) -> dict[str, keras.Variable]:

@@ -23,7 +23,7 @@ from service.networks.transformer.families import family_of
 from service.networks.transformer.family import Naming
 from service.networks.transformer.lora import dense_layers
 from service.networks.transformer.model import RowModel, TextModel
-from service.networks.transformer.pretrained import CONFIG_FILE, variables_of
+from service.networks.transformer.pretrained import CONFIG_FILE, OUTSIDE, is_of_body, variables_of
 from service.networks.transformer.tokenizer_files import save_tokenizer, write_json
 from service.networks.transformer.weight_files import SHARD_INDEX, SINGLE_FILE
 from service.specs.faults import refuse
@@ -31,8 +31,7 @@ from service.specs.faults import refuse
 NEW_PAD_TOKEN = "<|trainop_pad|>"
 MAX_SHARD_BYTES = 2**31
 _SHARD = "model-{:05}.safetensors"
-_OUTSIDE = ("pooler/", "head/")
-_HEAD_BIAS = "head/dense/bias"
+HEAD_KERNEL, HEAD_BIAS = "head/dense/kernel", "head/dense/bias"
 # Settings that were about the original's files, head or code.
 _STALE = {
     *("_name_or_path", "auto_map", "tokenizer_class", "transformers_weights"),
@@ -53,7 +52,7 @@ def save_pretrained(
     config = family.without_nulls(original)
     variables = variables_of(network)
     values = head_values(network, head, notes)
-    if isinstance(root, RowModel) and not family.classifier_has_bias and _HEAD_BIAS in values:
+    if isinstance(root, RowModel) and not family.classifier_has_bias and HEAD_BIAS in values:
         norm = {name: variables[name].numpy() for name in ("ln_f/gamma", "ln_f/beta")}
         values = _without_head_bias(values | norm)
         notes.append(
@@ -120,7 +119,7 @@ def save_text_files(
 def head_values(network: Network, head: Head, notes: list[str]) -> Values:
     """Of the pooler and the head. Adds to `notes`."""
     variables = variables_of(network).items()
-    values = {name: each.numpy() for name, each in variables if name.startswith(_OUTSIDE)}
+    values = {name: each.numpy() for name, each in variables if name.startswith(OUTSIDE)}
     if head.units:
         values |= _in_units(values, head.units)
         notes.append("The logits are the predicted values, in the target's own units.")
@@ -128,7 +127,7 @@ def head_values(network: Network, head: Head, notes: list[str]) -> Values:
 
 
 def _in_units(values: Values, units: Units) -> Values:
-    if _HEAD_BIAS not in values:
+    if HEAD_BIAS not in values:
         raise refuse(
             "format",
             "this family's class in transformers has no bias in its head, so it cannot give "
@@ -143,14 +142,14 @@ def _in_units(values: Values, units: Units) -> Values:
         )
     scale, offset = units.scale.ravel(), units.offset.ravel()
     return {
-        "head/dense/kernel": np.asarray(values["head/dense/kernel"] * scale, np.float32),
-        "head/dense/bias": np.asarray(values["head/dense/bias"] * scale + offset, np.float32),
+        HEAD_KERNEL: np.asarray(values[HEAD_KERNEL] * scale, np.float32),
+        HEAD_BIAS: np.asarray(values[HEAD_BIAS] * scale + offset, np.float32),
     }
 
 
 def _without_head_bias(values: Values) -> Values:
     """A normed row z sums to 0. So from z + 1, a kernel's column sums act as the bias alone."""
-    names = ("ln_f/gamma", "ln_f/beta", "head/dense/kernel", "head/dense/bias")
+    names = ("ln_f/gamma", "ln_f/beta", HEAD_KERNEL, HEAD_BIAS)
     gamma, beta, kernel, bias = (values[name].astype(np.float64) for name in names)
     scaled = gamma[:, None] * kernel
     folded = scaled - scaled.mean(axis=0) + (beta @ kernel + bias) / len(gamma)
@@ -178,10 +177,16 @@ def _head_settings(head: Head) -> Config:
 
 def outside_tensors(values: Values, family: Naming, root: keras.Layer) -> Values:
     """The pooler's and the head's, by transformers' names and in its layout."""
+    keys = outside_keys(values, family, root)
+    return {key: _side_by_side([values[name].T]) for name, key in keys.items()}
+
+
+def outside_keys(names: Iterable[str], family: Naming, root: keras.Layer) -> dict[str, str]:
+    """What transformers calls those of these variables that are the pooler's or the head's."""
     modules = {"head": root.head_module or family.classifier, "pooler": family.pooler}
     return {
-        f"{module}.{'bias' if name.endswith('bias') else 'weight'}": _side_by_side([array.T])
-        for name, array in values.items()
+        name: f"{module}.{'bias' if name.endswith('bias') else 'weight'}"
+        for name in names
         if (module := modules.get(name.partition("/")[0]))
     }
 
@@ -191,7 +196,7 @@ def _tensors(network: Network, changed: Values, family: Naming) -> Iterator[tupl
     variables, layers = variables_of(network), dense_layers(network)
     parts: dict[str, list[str]] = defaultdict(list)
     for name in variables:
-        if not (name.startswith(_OUTSIDE) or name.endswith(("/lora_a", "/lora_b"))):
+        if is_of_body(name):
             parts[family.place(name).key].append(name)
 
     def value(name: str) -> Floats:
@@ -202,8 +207,9 @@ def _tensors(network: Network, changed: Values, family: Naming) -> Iterator[tupl
     for key, names in parts.items():
         names.sort(key=lambda name: family.place(name).part)
         yield (key := family.prefixes[0] + key), _side_by_side(list(map(value, names)))
-        if key.endswith("running_var"):
-            yield key.replace("running_var", "num_batches_tracked"), np.zeros((), np.int64)
+        module, _, ending = key.rpartition(".")
+        if counter := family.counters.get(ending):
+            yield f"{module}.{counter}", np.zeros((), np.int64)
 
 
 def _side_by_side(parts: Sequence[Floats]) -> Floats:

@@ -1,10 +1,9 @@
 """Whether this worker's memory can hold a transformer."""
 
 from service.devices.cpu import usable_memory
+from service.networks.network import FLOAT32_BYTES
 from service.networks.transformer.architecture import Architecture
 from service.specs.faults import refuse
-
-FLOAT32_BYTES = 4
 
 
 def check_size(architecture: Architecture, field: str, has_adapters: bool = False) -> None:
@@ -27,6 +26,6 @@ def check_size(architecture: Architecture, field: str, has_adapters: bool = Fals
     )
 
 
-def has_room_for_a_copy(architecture: Architecture) -> bool:
+def has_room_for_a_copy(parameters: int) -> bool:
     """In float32, beside the model itself and what training has left behind."""
-    return 4 * FLOAT32_BYTES * architecture.matrix_parameters <= usable_memory()
+    return 4 * FLOAT32_BYTES * parameters <= usable_memory()

@@ -31,6 +31,8 @@ class VisionModel(keras.Layer, ABC):
     export_notes: tuple[str, ...] = ()
     processor: ClassVar[str]
     """How the name of its processor's class begins, where its files do not say."""
+    settings: ClassVar[type[BaseModel]]
+    """What it reads of its config."""
     naming: Naming
     adapter_naming: Naming | None = None
     """The names that PEFT sees, if the family can have adapters."""

@@ -83,7 +83,7 @@ def load_initial_weights(
 
 @contextmanager
 def _under_our_names(path: Path, model: TrainableModel) -> Iterator[tuple[Path, list[str]]]:
-    if (translated := model.builder.translate(path, model.network)) is None:
+    if (translated := model.builder.translate(path, model.network, model.task.head)) is None:
         yield path, []
         return
     with tempfile.NamedTemporaryFile() as copy:

@@ -21,6 +21,7 @@ from service.training.checkpoints.format import (
 from service.training.checkpoints.op_state import load_state, variables_by_file, with_whole_average
 from service.training.checkpoints.saver import HostCopy, Saver
 from service.training.checkpoints.summary import DataSummary
+from service.training.checkpoints.unchanged import check_unchanged
 from service.training.link import Link
 from service.training.model.build import definition_of
 from service.training.model.trainable import TrainableModel
@@ -100,6 +101,8 @@ class CheckpointManager:
         """Loads the latest sound checkpoint, and forgets those after it."""
         for step in sorted(self._kept, reverse=True):
             if (up_to is None or step <= up_to) and (manifest := self._verified(step)):
+                if not self._saves:
+                    check_unchanged(self._kept[step].folder, manifest, self._model)
                 progress = self._load(self._kept[step].folder, manifest)
                 if progress.best and progress.best.step not in self._kept:
                     kept = self._scores_kept()
@@ -109,14 +112,16 @@ class CheckpointManager:
         return None
 
     def best(self, progress: Progress) -> CheckpointRef:
-        """Fetches the one to export: the best sound one, or the latest where none was evaluated."""
-        best = progress.best
+        """Fetches the one to export: the best sound one, or the latest where none was evaluated.
+
+        Afterwards `progress.best` names no damaged one.
+        """
         while self._kept:
-            step = best.step if best else max(self._kept)
+            step = progress.best.step if progress.best else max(self._kept)
             if self._verified(step):
                 return self._kept[step]
             del self._kept[step]
-            best = self._scores_kept().best
+            progress.best = self._scores_kept().best
         raise DamagedCheckpoint("no checkpoint of the job can be read")
 
     @cached_property

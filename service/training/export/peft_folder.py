@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from service.inputs.input import Sample
+from service.networks.network import is_adapter
 from service.tasks import TASKS
 from service.training.export.agreement import Disagreement, trained_outputs
 from service.training.export.bundle import Manifest
@@ -33,10 +34,10 @@ def write(contents: Path, model: TrainableModel, sample: Sample, manifest: Manif
     trained_outputs(model, sample)
     manifest = manifest | builder.save_adapters(contents, network, model.input, model.task.head)
     (path,) = contents.glob("*.safetensors")
-    loaded = builder.translate(path, network)
+    loaded = builder.translate(path, network, model.task.head)
     assert loaded
     for name, tensor in model.tensors.items():
-        if "/lora_" in name and not np.array_equal(loaded.values[name], tensor):
+        if is_adapter(name) and not np.array_equal(loaded.values[name], tensor):
             raise Disagreement(f"the export's {name} differs from the trained model's")
     manifest["notes"] += [_STOPPING] if TASKS[model.task.head.task].generates else []
     usage = _USAGE.format_map(manifest | model.input.transformers_call()._asdict())

@@ -8,6 +8,7 @@ import numpy as np
 
 from service.data.examples import Arrays, Dataset
 from service.job_spec.spec import JobSpec
+from service.networks.network import FLOAT32_BYTES
 from service.protocol import Memory, MemorySaving
 from service.training.memory.activations import Activations
 from service.training.model.trainable import TrainableModel
@@ -17,8 +18,6 @@ from service.training.step.floats import float32_shape
 from service.training.step.optimizer import state_sizes
 
 logger = logging.getLogger(__name__)
-
-FLOAT32_BYTES = 4
 
 
 def optimizer_values(spec: JobSpec, weights: Sequence[Weight]) -> int:

@@ -21,10 +21,10 @@ from service.tasks import TASKS
 from service.training.distribution.replicas import Replicas
 from service.training.model.trainable import TrainableModel
 from service.training.prediction.forward import OUTPUTS, Forward
+from service.training.runner.evaluator import ROWS_OF_SMALL_STEPS
 
 MAX_ROWS_AT_ONCE = 8192
 MAX_ANSWERS_AT_ONCE = 1 << 22
-_ROWS_OF_SMALL_STEPS = 1024
 
 
 class Scored(NamedTuple):
@@ -57,7 +57,7 @@ class Predictor:
         self._reader = RowReader(model.schema, inputs.is_legacy)
         # What a step takes in training fits in memory.
         size = math.ceil(spec.train.batch_size / spec.train.microbatches)
-        size = max(size, _ROWS_OF_SMALL_STEPS) if spec.model.has_small_steps else size
+        size = max(size, ROWS_OF_SMALL_STEPS) if spec.model.has_small_steps else size
         self._forward = Forward(model, size, replicas or Replicas("cpu"))
 
     def columns(self) -> list[InputColumn]:

@@ -77,9 +77,7 @@ class Evaluator:
         """The rows of each batch, with what the traced `function` gives for them."""
 
         def on_replica(batch: Batch) -> Tensors:
-            if isinstance(self._replicas, DataParallel):
-                batch = {key: pieces[0] for key, pieces in batch.items()}
-            return function(batch)
+            return function(self._own_rows(batch))
 
         @cache
         def traced(signature: BatchSpec) -> Any:
@@ -104,9 +102,13 @@ class Evaluator:
         }
 
     def _observe(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor, Tensors]:
+        return observe(self._model, self._own_rows(batch))
+
+    def _own_rows(self, batch: Batch) -> Batch:
+        """Among several replicas, each gets its rows as the only one of a list of pieces."""
         if isinstance(self._replicas, DataParallel):
-            batch = {key: pieces[0] for key, pieces in batch.items()}
-        return observe(self._model, batch)
+            return {key: pieces[0] for key, pieces in batch.items()}
+        return batch
 
 
 def _rows_each(spec: JobSpec, rows: int, replicas: Replicas) -> int:

@@ -32,6 +32,7 @@ NAMING = Naming(
         for part in ("convolution", "normalization")
     },
     classifier="classifier.1",
+    counters={"running_var": "num_batches_tracked"},
 )
 
 Width = Annotated[int, Field(ge=_BOTTLENECK, le=8192)]
@@ -50,6 +51,7 @@ class _Settings(BaseModel):
 
 class ResNet(VisionModel):
     processor = "ConvNextImageProcessor"
+    settings = _Settings
 
     def __init__(self, config: Config, spec: Pretrained, size: int, head: Head) -> None:
         super().__init__(config, spec, size, head)

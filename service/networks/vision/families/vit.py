@@ -72,6 +72,7 @@ class _Settings(BaseModel):
 
 class VisionTransformer(VisionModel):
     processor = "ViTImageProcessor"
+    settings = _Settings
     naming = NAMING
     adapter_naming = replace(
         NAMING, modules={ours: f"layers.{{}}.{theirs}" for ours, _, theirs in _IN_BLOCKS}
