@@ -64,7 +64,7 @@ def _prepare(
     workers: int, slots: int | None, devices: str, pool: str | None
 ) -> tuple[Path, list[str]]:
     """Migrates. Gives the home, and each worker's choice of devices."""
-    from service.worker.trial import try_accelerators
+    from service.worker.device_check import try_accelerators
 
     choices = [devices] * workers
     # A device that was asked for by name and fails must stop this command, not only its worker.
@@ -99,7 +99,7 @@ def api(host: str, port: int) -> None:
 def worker(slots: int | None, devices: str, pool: str | None) -> None:
     """Run a worker. On SIGTERM it checkpoints its jobs and puts them back in the queue."""
     from service.worker.app import run_worker
-    from service.worker.trial import try_accelerators
+    from service.worker.device_check import try_accelerators
 
     keep_heap_small()
     with installation() as context:

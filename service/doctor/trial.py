@@ -11,8 +11,8 @@ from service import protocol
 from service.devices import Device
 from service.doctor.findings import CheckFailed, Finding
 from service.doctor.known_job import TOLERANCES, KnownJob, Result
+from service.worker.device_check import fault_of
 from service.worker.process import TrainerProcess
-from service.worker.trial import fault_of
 
 # A collective between GPUs that cannot reach each other waits without end.
 MAX_SECONDS = 300

@@ -10,7 +10,7 @@ import tensorflow as tf
 from keras import layers
 
 from service.devices import Device
-from service.training import trial
+from service.training import device_check
 from service.training.distribution import visibility
 from service.training.runner.feeds import LENGTH, Feed, length_buckets
 from tests.support.accelerators import Gpu, Tpu
@@ -82,15 +82,15 @@ def test_an_accelerator_that_cannot_be_used_fails_the_job(tmp_path, penguins_job
     assert not run.history
 
 
-def test_a_trial_passes_on_a_sound_device_and_names_the_operation_that_fails(monkeypatch):
+def test_a_check_passes_on_a_sound_device_and_names_the_operation_that_fails(monkeypatch):
     def without_cudnn(*_, **__):
         raise tf.errors.UnimplementedError(None, None, "DNN library is not found")
 
-    assert trial.fault_of([Device()]) is None
+    assert device_check.fault_of([Device()]) is None
     monkeypatch.setattr(tf.nn, "conv2d", without_cudnn)
-    assert trial.fault_of([Device()]) == "a convolution fails: DNN library is not found"
+    assert device_check.fault_of([Device()]) == "a convolution fails: DNN library is not found"
     monkeypatch.setattr(tf.nn, "conv2d", lambda ones, *_, **__: ones * 0)
-    assert trial.fault_of([Device()]) == "a convolution gives wrong numbers"
+    assert device_check.fault_of([Device()]) == "a convolution gives wrong numbers"
 
 
 def test_a_trainer_sees_only_the_accelerators_that_it_is_given(monkeypatch):

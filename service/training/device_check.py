@@ -1,4 +1,6 @@
-"""Whether TensorFlow can use some devices: `python -m service.training.trial PARENT_PID DEVICE...`.
+"""Whether TensorFlow can use some devices.
+
+`python -m service.training.device_check PARENT_PID DEVICE...`
 
 Each device is JSON. If it cannot, this prints why and exits with 1.
 """

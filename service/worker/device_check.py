@@ -40,7 +40,7 @@ def try_accelerators(devices: list[Device]) -> list[Device]:
 def fault_of(devices: list[Device], max_seconds: float = MAX_SECONDS) -> str | None:
     """Why TensorFlow cannot use them, in its own words, and what to do. None if it can."""
     kind = devices[0].kind
-    command = [sys.executable, "-P", "-m", "service.training.trial", str(os.getpid())]
+    command = [sys.executable, "-P", "-m", "service.training.device_check", str(os.getpid())]
     try:
         done = subprocess.run(
             [*command, *(device.model_dump_json() for device in devices)],
@@ -51,7 +51,7 @@ def fault_of(devices: list[Device], max_seconds: float = MAX_SECONDS) -> str | N
         )
     except subprocess.TimeoutExpired as late:
         log = (late.stderr or b"").decode(errors="replace")
-        cause = f"the trial did not end within {max_seconds} seconds"
+        cause = f"the check did not end within {max_seconds} seconds"
     else:
         if done.returncode == 0:
             return None

@@ -1,9 +1,9 @@
-"""The worker's side of a trial. Ways to fail that need hardware are played by a module."""
+"""The worker's side of a device check. Ways to fail that need hardware are played by a module."""
 
 import pytest
 
 from service.devices import Device, UnusableDevice
-from service.worker import trial
+from service.worker import device_check
 from tests.support.hardware import replace_tensorflow
 
 GPU = Device(kind="gpu", uuid="GPU-a")
@@ -22,7 +22,7 @@ NO_CUDA = "\n".join(
 
 
 def test_tensorflows_complaints_are_picked_from_its_log():
-    assert trial.complaints(NO_CUDA) == [
+    assert device_check.complaints(NO_CUDA) == [
         "Could not load dynamic library 'libcudart.so.12'",
         "Could not load dynamic library 'libcublas.so.12'",
         "Cannot dlopen some libraries.",
@@ -42,23 +42,27 @@ def test_tensorflows_complaints_are_picked_from_its_log():
 )
 def test_a_crash_is_a_fault_with_its_cause(monkeypatch, tmp_path, code, cause):
     replace_tensorflow(monkeypatch, tmp_path, code)
-    assert trial.fault_of([GPU]).startswith(f"{cause} A GPU needs")
+    assert device_check.fault_of([GPU]).startswith(f"{cause} A GPU needs")
 
 
-def test_a_trial_that_hangs_is_ended():
-    assert trial.fault_of([GPU], max_seconds=0).startswith("the trial did not end within")
+def test_a_check_that_hangs_is_ended():
+    assert device_check.fault_of([GPU], max_seconds=0).startswith("the check did not end within")
 
 
 @pytest.mark.parametrize(("kind", "usable"), [("gpu", [True, False, True]), ("tpu", [False] * 3)])
 def test_gpus_are_tried_one_by_one_and_tpu_chips_together(monkeypatch, kind, usable):
     devices = [Device(kind=kind, index=index) for index in range(3)]
-    monkeypatch.setattr(trial, "fault_of", lambda group: "broken" if devices[1] in group else None)
-    tried = trial.try_accelerators(devices)
+    monkeypatch.setattr(
+        device_check, "fault_of", lambda group: "broken" if devices[1] in group else None
+    )
+    tried = device_check.try_accelerators(devices)
     assert [device.name for device in tried] == [device.name for device in devices]
     assert [not isinstance(device, UnusableDevice) for device in tried] == usable
 
 
 @pytest.mark.parametrize(("kind", "value"), [("gpu", "0"), ("tpu", "None")])
-def test_only_a_tpus_trial_may_load_its_library(monkeypatch, tmp_path, kind, value):
+def test_only_a_tpus_check_may_load_its_library(monkeypatch, tmp_path, kind, value):
     replace_tensorflow(monkeypatch, tmp_path, "sys.exit(str(os.getenv('TPU_LOAD_LIBRARY')))")
-    assert trial.fault_of([Device(kind=kind)]).startswith(f"TensorFlow did not start: {value}.")
+    assert device_check.fault_of([Device(kind=kind)]).startswith(
+        f"TensorFlow did not start: {value}."
+    )
