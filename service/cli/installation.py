@@ -1,6 +1,7 @@
 """Opening the installation for a command, with errors that an operator can act on."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -69,7 +70,9 @@ def installation(*, migrating: bool = False) -> Iterator["Context"]:
 def named_database(*, migrating: bool = False) -> Iterator["Database"]:
     """Says which it is, since in another home than the service's a command succeeds in vain."""
     with installation(migrating=migrating) as context:
-        click.echo(f"Using the database {database_name(context.database.engine.url)}", err=True)
+        # A script may capture both streams to get its token.
+        if sys.stderr.isatty():
+            click.echo(f"Using the database {database_name(context.database.engine.url)}", err=True)
         yield context.database
 
 

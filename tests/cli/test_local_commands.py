@@ -11,6 +11,8 @@ def test_the_commands_name_the_database_that_they_work_on(run, site, monkeypatch
     home = site.context.settings.home
     monkeypatch.setenv("TRAINOP_HOME", str(home))
     monkeypatch.setattr("service.logs.start_logging", lambda _: None)
+    assert run("migrate").stderr == ""
+    monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda _: True)
     created, listed = run("token", "create", "ada", "--role", "read"), run("token", "list")
     (secret,) = created.stdout.split()
     assert (

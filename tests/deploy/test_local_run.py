@@ -24,7 +24,7 @@ def client(central):
     status, token = central.run("api", "trainop", "token", "create", "ops", "--role", "admin")
     assert status == 0, token
     client = Client(f"http://127.0.0.1:{central.ports['api']}")
-    client.http.headers["Authorization"] = f"Bearer {token.split()[-1]}"
+    client.http.headers["Authorization"] = f"Bearer {token.strip()}"
     return client
 
 
