@@ -90,8 +90,6 @@ class Network:
     blocks: Sequence[keras.Layer]
     """The layers whose activations `train.recompute` computes again."""
     warnings: Sequence[str] = ()
-    head_warnings: Sequence[str] = ()
-    """Which head training starts from. They do not hold where `init` gives the head."""
     wants_raw_targets: bool = False
     """Whether it could not be expected to give standardised values."""
     gives_probabilities: bool = False
@@ -107,6 +105,8 @@ class Network:
     """In place of `forward` for a batch that has its targets, as where outputs are too large."""
     base: Collection[str] = ()
     """The names of the frozen variables that its builder loads, and no checkpoint holds."""
+    head_warnings: Sequence[str] = ()
+    """Which head training starts from. They do not hold where `init` gives the head."""
 
     def for_loss(self, batch: Batch, training: bool) -> tf.Tensor:
         """What the task's `loss_sum` and `observe` take."""
