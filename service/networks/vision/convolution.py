@@ -36,10 +36,8 @@ class Convolution(keras.Layer):
         kernel = tf.convert_to_tensor(self.kernel)
         kernel = tf.cast(kernel if scale is None else kernel * scale, inputs.dtype)
         is_wide = kernel.shape[2] >= MIN_CHANNELS_FOR_PRODUCTS
-        is_compiled = GraphOrParentsInXlaContext(tf.compat.v1.get_default_graph())
-        if scale is not None or is_compiled or not is_wide:
-            return convolved(inputs, kernel, self.stride)
-        return by_products(inputs, kernel, self.stride)
+        convolve = by_products if scale is None and is_wide and _runs_on_onednn() else convolved
+        return convolve(inputs, kernel, self.stride)
 
 
 class FoldedBatchNormalization(keras.layers.BatchNormalization):
@@ -101,6 +99,11 @@ def by_products(inputs: tf.Tensor, kernel: tf.Tensor, stride: int) -> tf.Tensor:
         return convolved(values, kernel, stride), gradient
 
     return formulas.apply(convolve, inputs, kernel, training=True)
+
+
+def _runs_on_onednn() -> bool:
+    is_compiled = GraphOrParentsInXlaContext(tf.compat.v1.get_default_graph())
+    return not (is_compiled or tf.config.get_visible_devices("GPU"))
 
 
 def _patches(values: tf.Tensor, side: int, stride: int) -> tf.Tensor:
