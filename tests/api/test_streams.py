@@ -246,12 +246,12 @@ def test_followers_at_the_same_place_share_one_read(site, follow, monkeypatch):
 
     def look_after_a_report(job_ids):
         attempt.train(1, [3, 2])
-        monkeypatch.setattr(watcher, "_wait", lambda: is_resting.set() or is_over.wait(60))
+        monkeypatch.setattr(watcher, "_wait", lambda _: is_resting.set() or is_over.wait(60))
         monkeypatch.setattr(watcher, "_versions", look)
         return look(job_ids)
 
     monkeypatch.setattr(watcher, "_versions", look_after_a_report)
-    is_resting.wait(60)
+    assert is_resting.wait(60)
     heard = [losses(parse(next(stream))) for stream in (*followers, later)]
     monkeypatch.undo()
     is_over.set()
