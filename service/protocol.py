@@ -506,7 +506,8 @@ class ScoringProgress(Record):
     kind: Literal["scoring_progress"] = "scoring_progress"
     rows: int
     failed_rows: int
-    total_rows: int
+    total_rows: int | None
+    """None while they are being counted."""
 
 
 class PartSaved(Record):

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.data.files import Source
-from service.data.formats.batches import Batch, quoted
+from service.data.formats.batches import Batch, occurs, quoted
 from service.data.formats.partitions import partition_values
 from service.data.formats.schema import Conventions, Schema, infer_schema
 from service.data.formats.streams import BAD_BYTE, byte_chunks, text_chunks
@@ -135,7 +135,8 @@ class TableFormat(Format):
 def _with_bad_bytes_as_faults(batch: Batch, wanted: Collection[str] | None) -> Batch:
     columns, faults = dict(batch.columns), dict(batch.faults)
     for name, cells in batch.columns.items():
-        if (wanted is None or name in wanted) and pa.types.is_string(cells.type):
+        is_text = (wanted is None or name in wanted) and pa.types.is_string(cells.type)
+        if is_text and occurs(BAD_BYTE, cells):
             is_bad = pc.match_substring(cells, BAD_BYTE).fill_null(False)
             if is_bad.true_count:
                 columns[name] = pc.replace_substring(cells, BAD_BYTE, "\ufffd")

@@ -70,3 +70,9 @@ def quoted(text: str, max_characters: int = 60) -> str:
     """A user's text, fit to show in a message."""
     shown = "".join(c if c.isprintable() else " " for c in text[:max_characters])
     return f'"{shown}{"..." if len(text) > max_characters else ""}"'
+
+
+def occurs(text: str, cells: pa.Array) -> bool:
+    """Searches all the cells' bytes at once. May also find what a slice or a null hides."""
+    data = cells.buffers()[2]
+    return data is not None and text.encode() in data.to_pybytes()

@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from service.data.formats.batches import occurs
+
 DecimalMark = Literal[".", ","]
 DECIMAL_MARKS: tuple[DecimalMark, ...] = (".", ",")
 MAX_EXACT_WHOLE = 2**53
@@ -19,6 +21,7 @@ _MISSING = frozenset(
 )
 _MISSING_CELLS = pa.array(sorted(_MISSING))
 _MAX_MISSING_BYTES = 16
+_FIRST_CELLS = 32
 _NO_TEXT = pa.scalar(None, pa.string())
 
 
@@ -99,7 +102,7 @@ class NumberParser:
         """Empty in a row that has none; None if no row has one."""
         self._cells = cells
         # Most columns need no more than a cast, which is many times faster than a pattern.
-        self._plain_mark: DecimalMark = "," if _occurs(",", cells) else "."
+        self._plain_mark: DecimalMark = "," if occurs(",", cells) else "."
         self._plain = _cast(cells, self._plain_mark)
         if self._plain is None:
             self._cells = missing_as_null(pc.ascii_trim_whitespace(cells))
@@ -120,6 +123,11 @@ class NumberParser:
         """The first row that is a number only if `mark` is the decimal mark."""
         if (self._plain is not None and mark != self._plain_mark) or not self._has_marks:
             return None
+        # The first cells mostly settle it, which spares the others the patterns.
+        if self._plain is not None and len(self._cells) > _FIRST_CELLS:
+            row = NumberParser(self._cells[:_FIRST_CELLS]).first_requiring(mark)
+            if row is not None:
+                return row
         return first_true(pc.and_not(self._fits[mark], self._fits[_other(mark)]))
 
     def first_ambiguous(self) -> int | None:
@@ -163,7 +171,7 @@ class NumberParser:
         if not self.is_plain(mark):
             cells = pc.if_else(self._fits[mark], cells, _NO_TEXT)
         for separator in _other(mark) + " '":
-            if _occurs(separator, cells):
+            if occurs(separator, cells):
                 cells = pc.replace_substring(cells, separator, "")
         return pc.replace_substring(cells, mark, ".")
 
@@ -176,13 +184,13 @@ class NumberParser:
 
     @cached_property
     def _has_marks(self) -> bool:
-        return any(_occurs(mark, self._cells) for mark in DECIMAL_MARKS)
+        return any(occurs(mark, self._cells) for mark in DECIMAL_MARKS)
 
     def _without_units(self) -> pa.Array:
         """Spells -$5, (5), 5- and 5 kg as bare numbers, and notes their units."""
         cells = self._cells
         for lookalike, character in _LOOKALIKES.items():
-            if _occurs(lookalike, cells):
+            if occurs(lookalike, cells):
                 cells = pc.replace_substring(cells, lookalike, character)
         parts = pc.extract_regex(cells, _WITH_ANY_UNITS)
         if pc.string_is_ascii(pc.struct_field(parts, "unit")).false_count:
@@ -212,21 +220,15 @@ def nan_as_null(values: pa.Array) -> pa.Array:
 
 def _cast(cells: pa.Array, mark: DecimalMark) -> pa.Array | None:
     if mark == ",":
-        if _occurs(".", cells):
+        if occurs(".", cells):
             return None
         cells = pc.replace_substring(cells, ",", ".")
     try:
         # A cast goes on after a failure, slowly, so try a few cells first.
-        cells[:32].cast(pa.float64())
+        cells[:_FIRST_CELLS].cast(pa.float64())
         return cells.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
-
-
-def _occurs(text: str, cells: pa.Array) -> bool:
-    """Searches all the cells' bytes at once. May also find what a slice or a null hides."""
-    data = cells.buffers()[2]
-    return data is not None and text.encode() in data.to_pybytes()
 
 
 def _other(mark: DecimalMark) -> DecimalMark:

@@ -52,7 +52,9 @@ class PartWriter:
         )
         with part.path.open("wb") as file:
             table = pa.Table.from_batches(self._batches)
-            pq.write_table(table, file, compression="zstd", write_page_checksum=True)
+            pq.write_table(
+                table, file, compression="zstd", use_dictionary=False, write_page_checksum=True
+            )
         names = self._examined[0] if self._examined else ()
         joined = {name: np.concatenate([each[name] for each in self._examined]) for name in names}
         part.examined.write_bytes(save(joined, {"tally": self._tally.model_dump_json()}))

@@ -25,6 +25,8 @@ from service.training.runner.evaluator import ROWS_OF_SMALL_STEPS
 
 MAX_ROWS_AT_ONCE = 8192
 MAX_ANSWERS_AT_ONCE = 1 << 22
+# Each call waits for the reader's thread to give up the GIL, which outlasts such a network's work.
+MAX_TINY_PARAMETERS, ROWS_OF_TINY_STEPS = 200_000, 4096
 
 
 class Scored(NamedTuple):
@@ -57,7 +59,9 @@ class Predictor:
         self._reader = RowReader(model.schema, inputs.is_legacy)
         # What a step takes in training fits in memory.
         size = math.ceil(spec.train.batch_size / spec.train.microbatches)
-        size = max(size, ROWS_OF_SMALL_STEPS) if spec.model.has_small_steps else size
+        if spec.model.has_small_steps:
+            is_tiny = model.network.root.count_params() <= MAX_TINY_PARAMETERS
+            size = max(size, ROWS_OF_TINY_STEPS if is_tiny else ROWS_OF_SMALL_STEPS)
         self._forward = Forward(model, size, replicas or Replicas("cpu"))
 
     def columns(self) -> list[InputColumn]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 
 import numpy as np
@@ -40,9 +41,10 @@ class FileScorer:
         self._kept_names: dict[str, str] | None = None
 
     def run(self, report_status: Callable[[str], None]) -> FileScored | Stopped:
-        if (total := self._command.total_rows) is None:
-            report_status("counting the rows")
-            total = count_rows(self._source)
+        # The rows are counted while the first are scored. A stop does not wait for that.
+        counter = ThreadPoolExecutor(1, "counter")
+        total = counter.submit(lambda: self._command.total_rows or count_rows(self._source))
+        counter.shutdown(wait=False)
         self._resume()
         report_status("scoring the rows")
         writer = PartWriter(self._command.folder, self._tally)
@@ -62,12 +64,15 @@ class FileScorer:
                     return Stopped()
         if writer.rows:
             self._link.send(PartSaved(part=writer.write()))
+        wait([total])
+        self._link.send(self._progress(total))
         report = self._final_report(report_status)
         return FileScored(warnings=list(self._warnings(report)), report=report)
 
-    def _progress(self, total: int) -> ScoringProgress:
-        tally = self._tally
-        return ScoringProgress(rows=tally.rows, failed_rows=tally.failed_rows, total_rows=total)
+    def _progress(self, total: Future[int]) -> ScoringProgress:
+        """Raises what the count has found wrong with the file."""
+        tally, known = self._tally, total.result() if total.done() else self._command.total_rows
+        return ScoringProgress(rows=tally.rows, failed_rows=tally.failed_rows, total_rows=known)
 
     def _resume(self) -> None:
         for part in self._command.parts:

@@ -88,7 +88,10 @@ def _end_of_well_formed(text: str, dialect: Dialect) -> int:
     """Where the complete records end that pyarrow can be trusted with."""
     if dialect.quoting == "none" or (dialect.quoting == "doubled" and '"' not in text):
         return len(text)
-    return int(re2.match(dialect.well_formed, text).end())
+    # RE2 is slow to turn an offset in bytes into one in characters.
+    data = text.encode()
+    end = re2.match(dialect.well_formed.encode(), data).end()
+    return len(text) - len(data[end:].decode())
 
 
 def _parse_with_pyarrow(text: str, layout: Layout, line: int, keeps_bad_rows: bool) -> Batch | None:
