@@ -256,10 +256,17 @@ def test_gradients_derived_by_hand_equal_automatic_ones(tmp_path, monkeypatch, f
         np.testing.assert_allclose(ours, automatic, rtol=1e-4, atol=1e-5)
 
 
-def test_dropout_equals_that_of_keras():
-    values = tf.random.stateless_normal([50, 7], [1, 2])
-    ours, theirs = (kind(0.3, seed=5) for kind in (Dropout, keras.layers.Dropout))
-    np.testing.assert_allclose(ours(values, training=True), theirs(values, training=True), 1e-6)
+@pytest.mark.parametrize("xla", [False, True])
+@pytest.mark.parametrize("rate", [0.01, 0.3, 0.9])
+def test_dropout_drops_each_value_alone_at_its_rate_and_scales_the_rest(rate, xla):
+    values, layer = tf.random.stateless_normal([3, 11, 6001], [1, 2]), Dropout(rate, seed=5)
+    dropped = tf.function(lambda: layer(values, training=True), jit_compile=xla)().numpy()
+    is_kept = dropped != 0
+    np.testing.assert_allclose(dropped[is_kept], values[is_kept] / (1 - rate), 1e-6)
+    error = 4 / np.sqrt(is_kept.size)
+    assert abs(1 - is_kept.mean() - rate) < error * np.sqrt(rate * (1 - rate))
+    for apart in (1, 2, 3, 4):
+        assert abs(np.corrcoef(is_kept.flat[apart:], is_kept.flat[:-apart])[0, 1]) < error
 
 
 def test_a_saved_network_gives_the_same_outputs(tmp_path: Path) -> None:

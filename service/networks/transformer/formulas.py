@@ -11,6 +11,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 from tensorflow.python.eager import record
+from tensorflow.python.ops.control_flow_util import GraphOrParentsInXlaContext
 
 Differentiated = tuple[tf.Tensor, Callable[[tf.Tensor], Any]]
 Formula = Callable[..., Differentiated]
@@ -36,6 +37,11 @@ def apply(formula: Formula, *inputs: tf.Tensor, training: bool) -> tf.Tensor:
     return tf.custom_gradient(unrecorded)(*inputs) if training else formula(*inputs)[0]
 
 
+def is_compiled() -> bool:
+    """Whether what is being traced is for XLA."""
+    return bool(GraphOrParentsInXlaContext(tf.compat.v1.get_default_graph()))
+
+
 def gelu(inputs: tf.Tensor) -> Differentiated:
     scaled = inputs * math.sqrt(0.5)
     share = tf.math.erf(scaled) * 0.5 + 0.5
@@ -47,7 +53,7 @@ def gelu(inputs: tf.Tensor) -> Differentiated:
 
 
 def activate(name: str, inputs: tf.Tensor, training: bool) -> tf.Tensor:
-    if name == "gelu" and training:
+    if name == "gelu" and training and record.should_record_backprop([inputs]):
         return apply(gelu, inputs, training=True)
     return _ACTIVATIONS[name](inputs)
 

@@ -50,10 +50,17 @@ class Dropout(keras.layers.Dropout):
     def call(self, hidden: tf.Tensor, training: bool) -> tf.Tensor:
         if not (training and self.rate):
             return hidden
-        draws = tf.random.stateless_uniform(
-            tf.shape(hidden), tf.cast(self.seed_generator.next(), tf.int32)
-        )
-        return hidden * (tf.cast(draws >= self.rate, hidden.dtype) * (1 / (1 - self.rate)))
+        seed = tf.cast(self.seed_generator.next(), tf.int32)
+        return hidden * (tf.cast(self._is_kept(hidden, seed), hidden.dtype) * (1 / (1 - self.rate)))
+
+    def _is_kept(self, hidden: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        if formulas.is_compiled():
+            return tf.random.stateless_uniform(tf.shape(hidden), seed) >= self.rate
+        # 16 bits for each value take half the time of a float.
+        count = tf.size(hidden)
+        words = tf.random.stateless_uniform([(count + 3) // 4], seed, None, None, tf.int64)
+        draws = tf.reshape(tf.bitcast(words, tf.int16), [-1])[:count]
+        return tf.reshape(draws >= int(self.rate * 2**16) - 2**15, tf.shape(hidden))
 
 
 class Table(keras.layers.Embedding):

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
-from tensorflow.python.ops.control_flow_util import GraphOrParentsInXlaContext
 
 from service.networks.transformer.architecture import Architecture, Rotary
+from service.networks.transformer.formulas import is_compiled
 
 
 class Layout:
@@ -112,8 +112,7 @@ class CachedLayout(Layout):
 
 def has_static_shapes(token_ids: tf.Tensor) -> bool:
     """XLA must know each size beforehand, and so must the estimate of memory."""
-    graph = tf.compat.v1.get_default_graph()
-    return bool(token_ids.shape.is_fully_defined() or GraphOrParentsInXlaContext(graph))
+    return token_ids.shape.is_fully_defined() or is_compiled()
 
 
 def packed_if_possible(

@@ -6,7 +6,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 from numpy.lib.stride_tricks import sliding_window_view
-from tensorflow.python.ops.control_flow_util import GraphOrParentsInXlaContext
 
 from service.networks.transformer import formulas
 
@@ -102,8 +101,7 @@ def by_products(inputs: tf.Tensor, kernel: tf.Tensor, stride: int) -> tf.Tensor:
 
 
 def _runs_on_onednn() -> bool:
-    is_compiled = GraphOrParentsInXlaContext(tf.compat.v1.get_default_graph())
-    return not (is_compiled or tf.config.get_visible_devices("GPU"))
+    return not (formulas.is_compiled() or tf.config.get_visible_devices("GPU"))
 
 
 def _patches(values: tf.Tensor, side: int, stride: int) -> tf.Tensor:
