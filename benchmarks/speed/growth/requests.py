@@ -98,8 +98,6 @@ OF_LISTS = {label_filters: 10, labels_with_colons: 3}
 
 
 def large_requests(bench: Bench) -> Findings:
-    # As the server does, so that no collection visits all that was imported.
-    gc.freeze()
     with ExitStack() as opened:
         opened.callback((postgres := Postgres()).remove)
         sqlite = _open(opened, bench.scratch / "sqlite")
@@ -133,6 +131,9 @@ def _growth(
         return measure
 
     small, large = make(site, size), make(site, GROWTH * size)
+    # Or a collection would charge this request for the imports, and for what earlier ones cached.
+    gc.collect()
+    gc.freeze()
     # The same work on both sides, so that the small one meets its share of garbage collections.
     medians = bench.medians({"small": timed(small, GROWTH), "large": timed(large, 1)})
     what = f"{make.__name__.replace('_', ' ')}{place}, {GROWTH * size:,} against {size:,}"
